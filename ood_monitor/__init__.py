@@ -1,0 +1,1 @@
+"""Certified out-of-distribution monitoring of camera and LiDAR frames."""

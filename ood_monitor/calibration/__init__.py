@@ -1,0 +1,1 @@
+"""Nominal drives to a profile."""

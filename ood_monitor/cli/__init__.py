@@ -1,0 +1,1 @@
+"""The ood-monitor command: arguments in, one call, output."""

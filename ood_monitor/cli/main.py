@@ -1,0 +1,21 @@
+"""The entry point. Commands import their work lazily, so that --help is instant."""
+
+import sys
+
+import typer
+
+from ood_monitor.errors import OodMonitorError
+
+app = typer.Typer(
+    help="Certified out-of-distribution monitoring of camera and LiDAR data.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+def main() -> None:
+    try:
+        app()
+    except OodMonitorError as error:
+        sys.exit(f"Error: {error}")

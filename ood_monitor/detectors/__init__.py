@@ -1,0 +1,1 @@
+"""Features or logits to a score. Higher is more unusual."""

@@ -1,0 +1,1 @@
+"""Injected camera and LiDAR faults."""

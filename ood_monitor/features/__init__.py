@@ -1,0 +1,1 @@
+"""Frames to feature vectors: backbones, descriptors and their runtimes."""

@@ -1,0 +1,1 @@
+"""What calibration stores, and how it is written and read."""

@@ -1,0 +1,60 @@
+"""What every kind of recording offers."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from ood_monitor.sensors.frames import Frame, SensorKind
+
+
+@dataclass(frozen=True)
+class Topic:
+    """One stream of a recording. `kind` is None, and `unusable` says why, if it is no sensor."""
+
+    name: str
+    msgtype: str
+    messages: int
+    kind: SensorKind | None
+    unusable: str = ""
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One sensor message. Its callables are lazy, thread-safe, and outlive the iteration."""
+
+    topic: str
+    stamp_ns: int
+    """The header's stamp, as a live node would see it."""
+    received_ns: int
+    decode: Callable[[], Frame]
+    """Raises InvalidFrameError."""
+    fingerprint: Callable[[], int]
+    """A 64-bit hash of the payload alone, which survives renaming, restamping and `convert`."""
+    serialize: Callable[[], bytes]
+    """The message as ROS 2 CDR."""
+
+
+class Recording(Protocol):
+    """A bag, a video, or a folder of frames."""
+
+    @property
+    def path(self) -> Path: ...
+
+    @property
+    def topics(self) -> Mapping[str, Topic]: ...
+
+    @property
+    def has_stamps(self) -> bool:
+        """False where the stamps are made up, and so say nothing about when it was recorded."""
+
+    @property
+    def has_topic_names(self) -> bool:
+        """False where the topic names are made up."""
+
+    @property
+    def notes(self) -> list[str]:
+        """What the user should know, such as the part of a killed recording that was cut."""
+
+    def samples(self, topics: Collection[str]) -> Iterator[Sample]:
+        """Stream the messages of these sensor topics in recorded order, damaged ones included."""

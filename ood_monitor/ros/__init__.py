@@ -1,0 +1,1 @@
+"""The live nodes. No other package imports rclpy."""

@@ -1,0 +1,1 @@
+"""Messages to arrays. One decoder serves live topics and bags."""

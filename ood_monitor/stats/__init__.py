@@ -1,0 +1,1 @@
+"""p-values, fusion, bounds, alarms and metrics, on NumPy and SciPy alone."""

@@ -1,0 +1,50 @@
+"""Package metadata. colcon reads it from here and cannot read a [project] table."""
+
+from glob import glob
+
+from setuptools import find_packages, setup
+
+PACKAGE = "ood_monitor"
+
+setup(
+    name=PACKAGE,
+    version="0.1.0",
+    description="Certified out-of-distribution monitoring of camera and LiDAR topics for ROS 2",
+    license="Apache-2.0",
+    packages=find_packages(include=[PACKAGE, f"{PACKAGE}.*"]),
+    package_data={PACKAGE: ["py.typed", "**/*.yaml", "**/*.jinja", "**/*.xml"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
+        (f"share/{PACKAGE}", ["package.xml"]),
+        (f"share/{PACKAGE}/launch", glob("launch/*.launch.py")),
+        (f"share/{PACKAGE}/config", glob("config/*")),
+    ],
+    install_requires=[
+        "huggingface_hub",
+        "jinja2",
+        "matplotlib",
+        "mcap",
+        "natsort",
+        "numpy>=1.26",
+        "opencv-python-headless",
+        "openvino",
+        "platformdirs",
+        "pydantic>=2.7",
+        "pyyaml",
+        "rich",
+        "rosbags>=0.11",
+        "safetensors",
+        "scikit-learn",
+        "scipy",
+        "threadpoolctl",
+        "timm",
+        "torch",
+        "typer",
+        "xxhash",
+    ],
+    extras_require={
+        "test": ["pytest", "hypothesis", "statsmodels"],
+        "lint": ["ruff", "mypy", "import-linter", "types-PyYAML"],
+    },
+    entry_points={"console_scripts": [f"ood-monitor = {PACKAGE}.cli.main:main"]},
+)
