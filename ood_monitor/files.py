@@ -26,7 +26,9 @@ def require_free(path: Path, *, overwrite: bool) -> None:
     if path.is_dir():
         if any(path.iterdir()):
             raise OutputError(f"{path} is a folder that already holds files. Choose another name.")
-    elif path.exists() and not overwrite:
+    elif path.exists() and not path.is_file():
+        raise OutputError(f"{path} is not a regular file. Give the name of one to write.")
+    elif path.exists() and path.stat().st_size and not overwrite:
         raise OutputError(f"{path} already exists. Choose another name, or pass --force.")
 
 

@@ -1,0 +1,37 @@
+"""Which units fit the monitor, and which are kept back to certify it."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import count
+
+
+@dataclass(frozen=True)
+class SplitRule:
+    """How many of a sensor's units certify."""
+
+    useful: int
+    """The fewest certifying units worth spending: with fewer, every unit fits."""
+    least_fitting: int = 10
+    most_fitting: int = 100
+    fitting_share: float = 0.5
+
+    def certifying(self, units: int) -> int:
+        if units < self.useful + self.least_fitting:
+            return 0
+        fitting = min(max(int(units * self.fitting_share), self.least_fitting), self.most_fitting)
+        return max(units - fitting, self.useful)
+
+    def units_for(self, certifying: int) -> int:
+        """How many units it takes for at least this many to certify."""
+        return next(n for n in count(certifying) if self.certifying(n) >= max(certifying, 1))
+
+
+def split_units(units: Iterable[str], rule: SplitRule, seed: int) -> tuple[list[str], list[str]]:
+    """The fitting and the certifying units, by a shuffle that sees neither scores nor order.
+
+    Each unit's place comes from its own id, so sensors that share drives share their split.
+    """
+    shuffled = sorted(units, key=lambda unit: hashlib.sha256(f"{seed}/{unit}".encode()).digest())
+    certifying = rule.certifying(len(shuffled))
+    return shuffled[certifying:], shuffled[:certifying]
