@@ -1,0 +1,76 @@
+"""CompressedImage messages to pictures."""
+
+import io
+from typing import Any
+
+import cv2
+import numpy as np
+import simplejpeg
+from numpy.typing import NDArray
+from PIL import Image
+
+from ood_monitor.errors import InvalidFrameError
+from ood_monitor.sensors.frames import Picture
+from ood_monitor.sensors.images import refuse_depth, to_picture
+from ood_monitor.sensors.limits import check_picture_size
+from ood_monitor.sensors.protocols import CompressedImage
+
+_JPEG_MAGIC = b"\xff\xd8"
+_OTHER_FORMATS = ("PNG", "TIFF", "BMP", "WEBP", "PPM")
+# Many USB cameras pad the data before the end marker, when every pixel has been delivered.
+_HARMLESS_JPEG_WARNING = "extraneous bytes before marker 0xd9"
+
+
+def decode_compressed(message: CompressedImage) -> Picture:
+    """The bytes tell the codec. The format, `ORIGINAL; CODEC compressed STORED`, tells the rest."""
+    refuse_depth(message.format)
+    data = np.frombuffer(message.data, np.uint8)
+    if not data.size:
+        raise InvalidFrameError("empty", "The compressed image holds no data.")
+    is_jpeg = data[:2].tobytes() == _JPEG_MAGIC
+    pixels = _decode_jpeg(data) if is_jpeg else _decode_other(data, message.format)
+    original, _, stored = message.format.lower().partition(";")
+    if pixels.shape[2] == 1:
+        return to_picture(pixels, original.strip() if original.startswith("bayer_") else "mono8")
+    # image_transport hands RGB to an encoder that expects BGR, and says so in the format.
+    return to_picture(pixels, "bgr8" if "compressed rgb" in stored else "rgb8")
+
+
+def _decode_jpeg(data: NDArray[np.uint8]) -> NDArray[Any]:
+    """OpenCV would fill the missing part of a damaged JPEG with grey, and say nothing."""
+    pixels: NDArray[Any]
+    try:
+        height, width, stored, _ = simplejpeg.decode_jpeg_header(data)
+        check_picture_size(width, height)
+        colorspace = "GRAY" if stored == "Gray" else "RGB"
+        try:
+            pixels = simplejpeg.decode_jpeg(data, colorspace, strict=True)
+        except ValueError as warning:
+            if _HARMLESS_JPEG_WARNING not in str(warning):
+                raise
+            pixels = simplejpeg.decode_jpeg(data, colorspace, strict=False)
+    except (ValueError, KeyError) as error:
+        raise InvalidFrameError("malformed", f"The JPEG is cut or damaged: {error}") from error
+    return pixels
+
+
+def _decode_other(data: NDArray[np.uint8], declared: str) -> NDArray[Any]:
+    """Pillow reads the size without decoding. OpenCV decodes, because it keeps 16-bit colour."""
+    try:
+        with Image.open(io.BytesIO(data.data), formats=_OTHER_FORMATS) as header:
+            check_picture_size(*header.size)
+        pixels = cv2.imdecode(
+            data, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR | cv2.IMREAD_IGNORE_ORIENTATION
+        )
+    except Image.DecompressionBombError as error:
+        raise InvalidFrameError("too_large", "The image claims too many pixels.") from error
+    except (OSError, ValueError, cv2.error) as error:
+        raise InvalidFrameError(
+            "malformed",
+            f"The data, of format {declared!r}, is no whole JPEG, {', '.join(_OTHER_FORMATS)}.",
+        ) from error
+    if pixels is None:
+        raise InvalidFrameError("malformed", f"The {header.format} is cut or damaged.")
+    if pixels.dtype not in (np.uint8, np.uint16):
+        raise InvalidFrameError("unsupported", f"The image has {pixels.dtype} pixels.")
+    return pixels[..., None] if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)

@@ -1,0 +1,26 @@
+"""The largest frames that are decoded. Real sensors stay far below: 8 MP, half a million points."""
+
+from ood_monitor.errors import InvalidFrameError
+
+MAX_PIXELS = 64_000_000
+MAX_POINTS = 10_000_000
+MAX_FILE_BYTES = 1 << 30
+"""For a file that holds one frame."""
+
+
+def check_picture_size(width: int, height: int) -> None:
+    """Call this before allocating the picture."""
+    if width * height > MAX_PIXELS:
+        raise InvalidFrameError(
+            "too_large", f"The image has {width}×{height} pixels; the limit is {MAX_PIXELS:,}."
+        )
+    if width == 0 or height == 0:
+        raise InvalidFrameError("empty", f"The image has {width}×{height} pixels.")
+
+
+def check_point_count(count: int) -> None:
+    """Call this before allocating the sweep."""
+    if count > MAX_POINTS:
+        raise InvalidFrameError(
+            "too_large", f"The cloud has {count:,} points; the limit is {MAX_POINTS:,}."
+        )
