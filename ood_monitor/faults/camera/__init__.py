@@ -1,0 +1,1 @@
+"""Injected camera faults: optics, things on the lens, weather, light and electronics."""
