@@ -1,0 +1,1 @@
+"""Pictures to features: pretrained backbones, the user's own networks, and descriptors."""

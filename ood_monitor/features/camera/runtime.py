@@ -1,0 +1,29 @@
+"""OpenVINO, imported so that it reports to nobody. Import it from here and nowhere else."""
+
+import sys
+from functools import cache
+
+# Importing openvino sends a usage event and writes a client id, unless its telemetry package is
+# missing: then it binds a stub for good. So hide that package for the length of the import.
+_TELEMETRY = "openvino_telemetry"
+_users_own = sys.modules.get(_TELEMETRY)
+sys.modules[_TELEMETRY] = None  # type: ignore[assignment]
+try:
+    import openvino as ov
+    import openvino.opset13 as ops
+finally:
+    del sys.modules[_TELEMETRY]
+    if _users_own is not None:
+        sys.modules[_TELEMETRY] = _users_own
+
+__all__ = ["core", "has_bf16", "ops", "ov"]
+
+
+@cache
+def core() -> ov.Core:
+    return ov.Core()
+
+
+def has_bf16() -> bool:
+    """Whether this CPU computes in bfloat16 natively."""
+    return "BF16" in core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")

@@ -1,0 +1,137 @@
+"""The camera's feature stage: as configured, and as fixed by calibration.
+
+Importing this module imports neither torch nor OpenVINO.
+"""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from pydantic import Field, model_validator
+
+from ood_monitor.errors import ModelError
+from ood_monitor.features.camera.geometry import Geometry, Size, size_text
+from ood_monitor.features.camera.sources import Deviation, Mean, NetworkSource, Source
+from ood_monitor.features.camera.weights import sha256_of
+from ood_monitor.schema import Schema
+from ood_monitor.sensors.frames import Picture
+
+if TYPE_CHECKING:
+    from ood_monitor.features.camera.extractor import CameraExtractor
+
+Precision = Literal["f32", "bf16"]
+SourceName = Annotated[str, Field(pattern=r"^[\w-]+$")]
+
+
+class _Sources(Schema):
+    sources: dict[SourceName, Source] = Field(min_length=1)
+
+    def names(self) -> list[str]:
+        """SOURCE.TAP for each tap of a network, and SOURCE for a descriptor."""
+        names: list[str] = []
+        for name, source in self.sources.items():
+            is_network = isinstance(source, NetworkSource)
+            names += [f"{name}.{tap}" for tap in source.taps] if is_network else [name]
+        return names
+
+    def _network_sources(self) -> dict[str, NetworkSource]:
+        return {name: s for name, s in self.sources.items() if isinstance(s, NetworkSource)}
+
+
+class CameraFeatures(_Sources):
+    """Which features to take from a picture."""
+
+    precision: Literal["auto", "f32", "bf16"] = "auto"
+
+    def learn(self, frames: Iterable[Picture]) -> "CameraSetup":
+        """Fix everything that the features depend on, from a streamed sample of fitting frames."""
+        precision = self._resolve_precision()
+        return CameraSetup(
+            sources=self.sources,
+            geometry=Geometry.learn(frames),
+            precision=precision,
+            networks={name: _fix(name, source) for name, source in self._network_sources().items()},
+        )
+
+    def _resolve_precision(self) -> Precision:
+        from ood_monitor.features.camera.runtime import has_bf16
+
+        if self.precision == "f32" or not self._network_sources():
+            return "f32"
+        if self.precision == "bf16" and not has_bf16():
+            raise ModelError("This CPU cannot run bf16. Set `precision` to auto or f32.")
+        return "bf16" if has_bf16() else "f32"
+
+
+class NetworkSetup(Schema):
+    """A network's weights, and how pictures are prepared for it."""
+
+    sha256: str
+    size: Size
+    mean: Mean
+    std: Deviation
+
+
+class CameraSetup(_Sources):
+    """The numeric path from picture to features. A threshold is valid for this path alone."""
+
+    geometry: Geometry
+    precision: Precision
+    networks: dict[str, NetworkSetup]
+
+    @model_validator(mode="after")
+    def _covers_each_network(self) -> "CameraSetup":
+        if self.networks.keys() != self._network_sources().keys():
+            raise ValueError("`networks` must hold exactly the sources that have weights")
+        return self
+
+    def describe(self) -> str:
+        sizes = " or ".join(map(size_text, self.geometry.sizes))
+        return f"{sizes}, {self.geometry.bits}-bit; {', '.join(self.names())} in {self.precision}"
+
+    def load(self, parallel_frames: int = 1) -> "CameraExtractor":
+        """Compile the networks, sharing the cores out among `parallel_frames` frames at a time.
+
+        1 gives the shortest delay, and one per core the most frames a second. Features do not
+        depend on it.
+        """
+        from ood_monitor.features.camera.extractor import CameraExtractor
+
+        self.verify()
+        return CameraExtractor(self, parallel_frames)
+
+    def verify(self) -> None:
+        """Raise ModelError unless this machine has the same weights and can run the precision."""
+        from ood_monitor.features.camera.runtime import has_bf16
+
+        if self.precision == "bf16" and not has_bf16():
+            raise ModelError(
+                "The profile was calibrated in bf16, which this CPU cannot run. "
+                "Calibrate again on this machine, or anywhere with `precision: f32`."
+            )
+        for name, source in self._network_sources().items():
+            found, calibrated = _sha256(name, source), self.networks[name].sha256
+            if found != calibrated:
+                raise ModelError(
+                    f"The weights of {name} in {source.weight_files()[0]} have changed since "
+                    f"calibration: SHA-256 {found[:12]}, not {calibrated[:12]}. "
+                    "Restore them, or calibrate again."
+                )
+
+
+def _fix(name: str, source: NetworkSource) -> NetworkSetup:
+    from ood_monitor.features.camera.graph import cached_graph
+
+    sha256 = _sha256(name, source)
+    graph = cached_graph(source, sha256)
+    _, _, height, width = graph.model.input().shape
+    mean, std = source.mean or graph.mean, source.std or graph.std
+    return NetworkSetup(sha256=sha256, size=(width, height), mean=mean, std=std)
+
+
+def _sha256(name: str, source: NetworkSource) -> str:
+    try:
+        return sha256_of(source.weight_files())
+    except OSError as error:
+        raise ModelError(
+            f"Cannot read the weights of {name}: {error}. Put the file there, or correct the path."
+        ) from error

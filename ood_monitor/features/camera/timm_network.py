@@ -1,0 +1,140 @@
+"""A timm model with its weights loaded and its taps as outputs. Importing this imports torch."""
+
+import difflib
+import warnings
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import timm
+import torch
+from timm.models import PretrainedCfg
+
+from ood_monitor.errors import ConfigError, ModelError
+from ood_monitor.features.camera.geometry import size_text
+from ood_monitor.features.camera.graph import Graph, require_taps
+from ood_monitor.features.camera.runtime import ov
+from ood_monitor.features.camera.sources import TimmSource
+
+
+def pretrained_config(model: str) -> PretrainedCfg:
+    """What timm knows of `ARCHITECTURE` or `ARCHITECTURE.TAG`."""
+    tagged = timm.list_models(include_tags=True)
+    if model not in tagged and model not in timm.list_models():
+        nearest = ", ".join(difflib.get_close_matches(model, tagged)) or "see timm.list_models()"
+        raise ConfigError(f"timm has no model {model}. Nearest names: {nearest}.")
+    return timm.models.get_pretrained_cfg(model) or PretrainedCfg()
+
+
+def convert_timm(source: TimmSource) -> Graph:
+    tapped = Tapped(load_timm(source), source.taps, source.model)
+    example = torch.zeros(1, 3, source.size[1], source.size[0])
+    try:
+        with torch.no_grad(), warnings.catch_warnings():
+            # The tracer warns that it fixes the input's shape, which is what is wanted.
+            warnings.simplefilter("ignore")
+            tapped(example)
+            # Conversion drops whatever no output depends on: the layers after the last tap.
+            model = ov.convert_model(tapped, example_input=example, input=list(example.shape))
+    except Exception as error:
+        raise ModelError(
+            f"Cannot run {source.model} at {size_text(source.size)}. "
+            f"Choose another `size`, tap or model. The cause: {error}"
+        ) from error
+    config = pretrained_config(source.model)
+    return Graph(model, config.mean, config.std)  # type: ignore[arg-type]
+
+
+def load_timm(source: TimmSource) -> torch.nn.Module:
+    """The whole model in evaluation mode. Every weight comes from the file, or it is refused."""
+    config = pretrained_config(source.model)
+    (path,) = source.weight_files()
+    state = _read_checkpoint(path)
+    options: dict[str, Any] = {"num_classes": source.num_classes}
+    if source.num_classes is None:
+        options["num_classes"] = _count_classes(state, config)
+    if config.fixed_input_size:
+        options["img_size"] = source.size[::-1]
+    try:
+        # As pretrained weights, so that timm fits position embeddings to the input size.
+        network: torch.nn.Module = timm.create_model(
+            source.model,
+            pretrained=True,
+            pretrained_cfg_overlay={
+                "state_dict": state,
+                "num_classes": options["num_classes"],
+                "custom_load": False,
+            },
+            **options,
+        )
+    except Exception as error:
+        raise ModelError(
+            f"{path} does not fit {source.model}. Check `model`, `num_classes` and `size`. "
+            f"The cause: {str(error)[:400]}"
+        ) from error
+    return network.eval()
+
+
+def _read_checkpoint(path: Path) -> dict[str, torch.Tensor]:
+    try:
+        return timm.models.load_state_dict(str(path), weights_only=True)
+    except Exception as error:
+        raise ModelError(
+            f"Cannot read {path} as weights ({type(error).__name__}). It must be a .safetensors "
+            "file, or a state dict of plain tensors written by torch.save."
+        ) from error
+
+
+def _count_classes(state: dict[str, torch.Tensor], config: PretrainedCfg) -> int:
+    heads = [config.classifier] if isinstance(config.classifier, str) else config.classifier or ()
+    return next((len(state[f"{head}.weight"]) for head in heads if f"{head}.weight" in state), 0)
+
+
+class Tapped(torch.nn.Module):
+    """Returns the taps in order: 1×C×h×w for a stage or block, and 1×C for the others."""
+
+    def __init__(self, network: Any, taps: tuple[str, ...], name: str) -> None:
+        super().__init__()
+        self.network = network
+        self.taps = taps
+        self.stages = {stage["module"]: stage for stage in getattr(network, "feature_info", ())}
+        has_class_token = getattr(network, "cls_token", None) is not None
+        ends = {"cls": has_class_token, "pooled": True, "logits": network.num_classes > 0}
+        require_taps(name, taps, [*self.stages, *(end for end in ends if ends[end])])
+        self.eval()
+
+    def forward(self, picture: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        found: dict[str, torch.Tensor] = {}
+
+        def keep(tap: str, _module: Any, _inputs: Any, output: torch.Tensor) -> None:
+            # A copy, as the next layer may work in place.
+            found[tap] = self._as_map(output.clone(), self.stages[tap], picture)
+
+        hooks = [
+            self.network.get_submodule(tap).register_forward_hook(partial(keep, tap))
+            for tap in self.taps
+            if tap in self.stages
+        ]
+        last = self.network.forward_features(picture)
+        for hook in hooks:
+            hook.remove()
+        if "cls" in self.taps:
+            found["cls"] = last[:, 0]
+        if "pooled" in self.taps:
+            found["pooled"] = self.network.forward_head(last, pre_logits=True)
+        if "logits" in self.taps:
+            found["logits"] = self.network.forward_head(last)
+        return tuple(found[tap] for tap in self.taps)
+
+    def _as_map(
+        self, output: torch.Tensor, stage: dict[str, Any], picture: torch.Tensor
+    ) -> torch.Tensor:
+        if output.ndim == 3:
+            # Class and register tokens come first, then the patches row by row.
+            height, width = (int(side) // stage["reduction"] for side in picture.shape[2:])
+            patches = output[:, getattr(self.network, "num_prefix_tokens", 0) :]
+            return patches.transpose(1, 2).reshape(1, stage["num_chs"], height, width)
+        channels_last = getattr(self.network, "output_fmt", None) == "NHWC"
+        if channels_last or output.shape[1] != stage["num_chs"]:
+            return output.permute(0, 3, 1, 2)
+        return output
