@@ -1,0 +1,135 @@
+"""A LiDAR's own geometry, learned from nominal sweeps."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, NonNegativeFloat, PositiveFloat
+
+from ood_monitor.faults.lidar.rays import GROUND_BAND_M, Plane, Rays, azimuth_span, find_ground
+from ood_monitor.schema import Floats, Schema
+
+ROWS = 256
+BANDS = 16
+SECTORS = 72
+
+_PerRow = Annotated[tuple[NonNegativeFloat, ...], Field(min_length=ROWS, max_length=ROWS)]
+_PerCell = Annotated[
+    tuple[NonNegativeFloat, ...], Field(min_length=BANDS * SECTORS, max_length=BANDS * SECTORS)
+]
+
+
+class View(Schema):
+    """The field of view. Rows are even in the sine of elevation, sectors in azimuth."""
+
+    azimuth_start_deg: float
+    azimuth_span_deg: float = Field(gt=0, le=360)
+    lowest_sine: float
+    sine_span: PositiveFloat
+    near_m: NonNegativeFloat
+    """Anything nearer is on the window or is the vehicle itself."""
+
+    def place(self, rays: Rays) -> tuple[NDArray[np.int32], Floats, NDArray[np.bool_]]:
+        """Each return's row, its share of the way round, and whether it is in view at all."""
+        up = (rays.elevation_sine() - self.lowest_sine) * (1 / self.sine_span)
+        around = rays.azimuth_deg() - self.azimuth_start_deg
+        around += np.float32(360) * (around < 0)
+        around *= 1 / self.azimuth_span_deg
+        inside = (up >= 0) & (up < 1) & (around <= 1)
+        rows = (np.clip(up, 0, 0.99999) * ROWS).astype(np.int32)
+        return rows, np.minimum(around, 0.99999), inside
+
+
+class Ground(Schema):
+    normal: tuple[float, float, float]
+    height_m: float
+
+    def plane(self) -> Plane:
+        return Plane(np.array(self.normal), self.height_m)
+
+
+class Geometry(Schema):
+    """What a healthy sweep of this sensor holds, whatever the street."""
+
+    view: View
+    returns: PositiveFloat
+    range_m: PositiveFloat
+    """The median."""
+    bright: PositiveFloat | None
+    """The 99th percentile of intensity. None for a sensor without it."""
+    ground: Ground | None
+    row_returns: _PerRow
+    cell_returns: _PerCell
+    """By band of rows, then by sector."""
+    cell_ground: _PerCell
+    """The share of a cell's returns that lie on the ground."""
+
+
+def tally(rows: NDArray[np.int32], around: Floats, chosen: NDArray[np.bool_]) -> Floats:
+    """The number of chosen returns in each row and sector."""
+    cells = rows * SECTORS + (around * SECTORS).astype(np.int32)
+    return np.bincount(cells[chosen], minlength=ROWS * SECTORS).reshape(ROWS, -1).astype(float)
+
+
+def banded(by_row: Floats) -> Floats:
+    by_band: Floats = by_row.reshape(BANDS, -1, SECTORS).sum(axis=1)
+    return by_band
+
+
+def learn_geometry(sweeps: Sequence[Rays]) -> Geometry:
+    view = _learn_view(sweeps)
+    planes = [find_ground(rays.xyz) for rays in sweeps]
+    ground = _usual_ground(planes)
+    counts, on_ground = [], np.zeros((BANDS, SECTORS))
+    for rays, plane in zip(sweeps, planes, strict=True):
+        rows, around, inside = view.place(rays)
+        inside &= rays.range_m > view.near_m
+        counts.append(tally(rows, around, inside))
+        if ground is not None and plane is not None:
+            low = np.abs(plane.heights(rays.xyz)) < 2 * GROUND_BAND_M
+            on_ground += banded(tally(rows, around, inside & low))
+    cells = np.array([banded(count) for count in counts])
+    bright = np.median([np.quantile(r.intensity, 0.99) * (np.ptp(r.intensity) > 0) for r in sweeps])
+    return Geometry(
+        view=view,
+        returns=float(np.median([len(rays) for rays in sweeps])),
+        range_m=float(np.median([np.median(rays.range_m) for rays in sweeps])),
+        bright=float(bright) if bright > 0 else None,
+        ground=ground,
+        row_returns=np.mean(counts, axis=0).sum(axis=1).round(1).tolist(),
+        cell_returns=np.median(cells, axis=0).ravel().tolist(),
+        cell_ground=(on_ground / np.maximum(cells.sum(axis=0), 1)).round(2).ravel().tolist(),
+    )
+
+
+def _learn_view(sweeps: Sequence[Rays]) -> View:
+    # A tenth of the range to the scene, so that a small indoor robot keeps its surroundings.
+    near_m = min(1.0, 0.1 * float(np.median([np.quantile(r.range_m, 0.75) for r in sweeps])))
+    far = [rays.range_m > near_m for rays in sweeps]
+    pairs = list(zip(sweeps, far, strict=True))
+    start, span = azimuth_span(np.concatenate([rays.azimuth_deg()[f] for rays, f in pairs]))
+    sines = np.concatenate([rays.elevation_sine()[f] for rays, f in pairs])
+    low, high = np.quantile(sines, [0.0005, 0.9995])
+    margin = 0.02 * (high - low) + 1e-4
+    return View(
+        azimuth_start_deg=start,
+        azimuth_span_deg=span,
+        lowest_sine=float(low - margin),
+        sine_span=float(high - low + 2 * margin),
+        near_m=near_m,
+    )
+
+
+def _usual_ground(planes: Sequence[Plane | None]) -> Ground | None:
+    """The median plane, if most sweeps agree with it."""
+    found = [plane for plane in planes if plane is not None]
+    if not found:
+        return None
+    normals = np.array([plane.normal for plane in found])
+    normal = np.median(normals, axis=0)
+    normal /= np.linalg.norm(normal) + 1e-12
+    if (normals @ normal > np.cos(np.radians(5))).sum() < 0.75 * len(planes):
+        return None
+    height_m = float(np.median([plane.height_m for plane in found]))
+    return Ground(normal=normal.round(6).tolist(), height_m=round(height_m, 4))

@@ -1,0 +1,53 @@
+"""The LiDAR feature stage: its configuration, and what calibration learns for it."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+import numpy as np
+
+from ood_monitor.errors import CalibrationError
+from ood_monitor.faults.lidar.rays import Rays
+from ood_monitor.features.lidar.extractor import MIN_RETURNS, LidarExtractor
+from ood_monitor.features.lidar.geometry import Geometry, learn_geometry
+from ood_monitor.schema import Schema
+from ood_monitor.sensors.frames import Sweep
+
+_MAX_SWEEPS = 64
+
+
+class LidarSetup(Schema):
+    """All that describing this sensor's sweeps needs."""
+
+    geometry: Geometry
+
+    def describe(self) -> str:
+        geometry, view = self.geometry, self.geometry.view
+        sines = np.clip([view.lowest_sine, view.lowest_sine + view.sine_span], -1, 1)
+        low, high = np.degrees(np.arcsin(sines))
+        intensity = f"intensity to {geometry.bright:.3g}" if geometry.bright else "no intensity"
+        ground = f"{geometry.ground.height_m:.1f} m above" if geometry.ground else "no view of"
+        return (
+            f"{geometry.returns:,.0f} returns over {view.azimuth_span_deg:.0f}° of azimuth and "
+            f"{low:+.0f}° to {high:+.0f}° of elevation, {intensity}, {ground} the ground"
+        )
+
+    def load(self) -> LidarExtractor:
+        return LidarExtractor(self.geometry)
+
+
+class LidarFeatures(Schema):
+    """The sweep descriptor. It has no settings: calibration learns them from the sensor."""
+
+    def names(self) -> list[str]:
+        return ["sweep", "count"]
+
+    def learn(self, frames: Iterable[Sweep]) -> LidarSetup:
+        """Reads at most 64 usable sweeps, so give it a sample spread over the drives."""
+        usable = (rays for rays in map(Rays.of, frames) if len(rays) >= MIN_RETURNS)
+        sweeps = list(islice(usable, _MAX_SWEEPS))
+        if not sweeps:
+            raise CalibrationError(
+                f"No LiDAR sweep has {MIN_RETURNS} returns or more. "
+                "Check the topic with `ood-monitor inspect`."
+            )
+        return LidarSetup(geometry=learn_geometry(sweeps))
