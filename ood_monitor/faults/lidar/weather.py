@@ -21,7 +21,9 @@ def fog(rays: Rays, episode: Episode, visibility_m: float) -> Edit:
     # Every return was above the floor in clear air, whatever this model says of it.
     seen = (margin + 1) * transmitted > 1
     droplets_m = 0.5 + rng.gamma(2, 1.0, len(rays))
-    echoes = (rng.random(len(rays)) < extinction) & (droplets_m < rays.range_m)
+    # Many units filter those echoes out, so half of the episodes have none.
+    echo_share = extinction * episode.steady_rng().integers(2)
+    echoes = (rng.random(len(rays)) < echo_share) & (droplets_m < rays.range_m)
     return Edit(
         keep=seen | echoes,
         range_m=np.where(echoes, droplets_m, rays.range_m),
