@@ -19,9 +19,9 @@ from ood_monitor.errors import CalibrationError
 from ood_monitor.features.extractor import Features
 from ood_monitor.schema import Arrays, Floats
 
-_GIVEN_TOLERANCE = 0.1
-"""Relative error in the logits. It leaves room for a network that runs in bf16 or int8."""
-_RECOVERED_TOLERANCE = 1e-3
+_ROUGH_ERROR = 0.1
+"""Relative error in the logits that leaves room for a network running in bf16 or int8."""
+_EXACT_ERROR = 1e-4
 _SPARE_ROWS = 16
 """Rows beyond the unknowns, without which least squares would fit any logits at all."""
 
@@ -37,17 +37,10 @@ class LastLayerDetector(Detector):
         require_logits(training.features, logits_name)
         require_features(training.features, [pooled_name])
         pooled, logits = (training.features[name] for name in self.features)
-        given = training.last_layers.get(logits_name)
-        weight, bias = given or self._recover(pooled, logits)
-        allowed = (_GIVEN_TOLERANCE if given else _RECOVERED_TOLERANCE) * np.linalg.norm(logits)
-        if (
-            weight.shape != (logits.shape[1], pooled.shape[1])
-            or np.linalg.norm(pooled @ weight.T + bias - logits) > allowed
-        ):
-            raise CalibrationError(
-                f"'{logits_name}' is not a linear layer's output for '{pooled_name}'. "
-                "List the input of the classifier's last layer first, and its logits second."
-            )
+        weight, bias = training.last_layers.get(logits_name) or self._recover(pooled, logits)
+        fits = weight.shape == (logits.shape[1], pooled.shape[1])
+        if not fits or _relative_error(pooled @ weight.T + bias, logits) > _ROUGH_ERROR:
+            raise self._unrelated()
         return weight.astype(np.float64), bias.astype(np.float64)
 
     def _recover(self, pooled: Matrix, logits: Matrix) -> tuple[Floats, Floats]:
@@ -55,14 +48,27 @@ class LastLayerDetector(Detector):
         if count >= width + _SPARE_ROWS:
             design = np.column_stack([pooled, np.ones(count)])
             solution, _, rank, _ = np.linalg.lstsq(design, logits.astype(np.float64), rcond=1e-6)
-            if rank > width:
+            error = _relative_error(design @ solution, logits) * np.sqrt(count / (count - rank))
+            if error > _ROUGH_ERROR:
+                raise self._unrelated()
+            if rank > width and error <= _EXACT_ERROR:
                 return solution[:-1].T, solution[-1]
         raise MissingInputError(
             f"This score needs the layer that makes '{self.features[1]}'. The network does not "
             f"expose it, and these {count} frames do not determine it: that takes at least "
-            f"{width + _SPARE_ROWS} in which all {width} inputs vary independently. "
-            "Add drives, or use a timm classifier."
+            f"{width + _SPARE_ROWS} in which all {width} inputs vary independently, and "
+            "`precision: f32`. Add drives, or use a timm classifier."
         )
+
+    def _unrelated(self) -> CalibrationError:
+        return CalibrationError(
+            f"'{self.features[1]}' is not a linear layer's output for '{self.features[0]}'. "
+            "List the input of the classifier's last layer first, and its logits second."
+        )
+
+
+def _relative_error(found: Floats, true: Floats) -> float:
+    return float(np.linalg.norm(found - true) / np.linalg.norm(true))
 
 
 class Vim(LastLayerDetector):

@@ -69,6 +69,8 @@ def in_blocks(
     for start in range(0, len(scores), step):
         block = slice(start, start + step)
         scores[block] = score(*(matrix[block] for matrix in matrices))
+    # Only a broken input scores minus infinity, and it must not pass as the most usual of all.
+    scores[scores == -np.inf] = np.nan
     return scores
 
 
