@@ -43,7 +43,7 @@ def find_columns(names: Sequence[str]) -> list[int]:
 
 
 def sweep_from_columns(columns: Sequence[NDArray[Any]]) -> Sweep:
-    """Gather x, y, z and perhaps intensity, and count out the points that are zero or not finite."""
+    """Gather x, y, z and perhaps intensity. Points that are zero or not finite are no-returns."""
     check_point_count(columns[0].size)
     gathered = np.zeros((*columns[0].shape, 4), np.float32)
     with np.errstate(over="ignore", invalid="ignore"):

@@ -4,8 +4,8 @@ from ood_monitor.errors import InvalidFrameError
 
 MAX_PIXELS = 64_000_000
 MAX_POINTS = 10_000_000
-MAX_FILE_BYTES = 1 << 30
-"""For a file that holds one frame."""
+MAX_FRAME_BYTES = 1 << 30
+"""For one frame as it is stored: a file, or a message once unpacked."""
 
 
 def check_picture_size(width: int, height: int) -> None:
