@@ -47,13 +47,13 @@ _RECIPES = (
     _Recipe(water.drops, "drops", (0.06, 0.3, 0.75)),  # wet share of the picture
     _Recipe(soiling.mud, "soiling", (0.03, 0.22, 0.65)),  # covered share
     _Recipe(soiling.blockage, "soiling", (0.03, 0.22, 0.65)),  # covered share
-    _Recipe(weather.fog, "fog", (0.3, 1.4, 4.5)),  # optical depth to the horizon
-    _Recipe(weather.snow, "snow", (250, 1500, 6000)),  # flakes in view
-    _Recipe(light.low_light, "dark", (1.3, 3.8, 7.0)),  # stops under
-    _Recipe(light.overexposure, "glare", (0.9, 2.7, 5.5)),  # stops over
+    _Recipe(weather.fog, "fog", (0.25, 1.3, 4.5)),  # optical depth to the horizon
+    _Recipe(weather.snow, "snow", (150, 1800, 6000)),  # flakes in view
+    _Recipe(light.low_light, "dark", (1.1, 3.5, 6.5)),  # stops under
+    _Recipe(light.overexposure, "glare", (0.8, 2.4, 5.5)),  # stops over
     _Recipe(light.glare, "glare", (0.06, 0.2, 0.55)),  # radius of the halo
-    _Recipe(electronics.noise, "noise", (0.015, 0.06, 0.22)),  # deviation, as a share of white
-    _Recipe(light.colour_cast, "colour", (0.08, 0.28, 0.9)),  # largest log gain of a channel
+    _Recipe(electronics.noise, "noise", (0.015, 0.07, 0.35)),  # deviation, as a share of white
+    _Recipe(light.colour_cast, "colour", (0.06, 0.25, 0.9)),  # largest log gain of a channel
     _Recipe(electronics.compression, "compression", (25, 10, 2)),  # JPEG quality
     _Recipe(electronics.dead_rows, "dead_rows", (0.005, 0.06, 0.4)),  # dead share of the rows
 )

@@ -13,7 +13,7 @@ _LAMPS = ((1, 0.75, 0.4), (1, 0.95, 0.85), (0.85, 0.92, 1), (1, 0.25, 0.15))
 
 
 def low_light(canvas: Canvas, stops: float) -> Painted:
-    """A dark, noisy picture with little colour: under-exposed, or lit by lamps under a dark sky."""
+    """A dark, noisy picture with little colour, lit by the last of the sky or by lamps."""
     rng = canvas.steady
     gain = 2 ** (-stops / _GAMMA)
     night = (1 - gain) ** 2
@@ -21,13 +21,16 @@ def low_light(canvas: Canvas, stops: float) -> Painted:
     mix = (1 - fading) * np.eye(3) + fading * LUMA
     faded = cv2.transform(canvas.pixels, mix * canvas.tint(0.2 * night)[:, None])
 
-    lit_by_lamps = night * (rng.random() < 0.6)
+    light = np.full_like(canvas.scene, night * rng.uniform(0, 0.04))
     x, y = canvas.offsets_from(rng.uniform(0.35, 0.65), rng.uniform(0.75, 1.0))
-    pool = np.exp(-((x / rng.uniform(0.3, 0.8)) ** 2) - (y / rng.uniform(0.2, 0.4)) ** 2)
-    lighting = (
-        gain * (1 + lit_by_lamps * (2 * pool - 0.75)) * np.exp(0.15 * night * canvas.clouds(0.4))
-    )
-    light = _lamps(canvas, round(lit_by_lamps * rng.uniform(0, 12))) + night * rng.uniform(0, 0.04)
+    if rng.random() < 0.55:
+        pool = np.exp(-((x / rng.uniform(0.3, 0.8)) ** 2) - (y / rng.uniform(0.2, 0.4)) ** 2)
+        relief = 3 * pool - 0.9
+        light += night * _lamps(canvas, int(rng.integers(14)))
+    else:
+        sky = softened(canvas.scene[..., 2] / max(canvas.daylight, 0.1), 0.004).clip(0, 1) ** 4
+        relief = rng.uniform(0, 3) * sky * np.clip(-3 * y - 0.3, 0, 1) - 0.3
+    lighting = gain * (1 + night * relief) * np.exp(0.2 * night * canvas.clouds(0.4))
     dark = canvas.covered(1 - lighting, light, faded)
     return with_noise(canvas, dark, night * rng.uniform(0.004, 0.03)), None
 
@@ -39,7 +42,7 @@ def _lamps(canvas: Canvas, count: int) -> Field:
     for _ in range(count):
         centre = int(rng.uniform() * width), int(rng.uniform(0.2, 0.58) * height)
         cv2.circle(bulbs, centre, int(rng.integers(1, 4)), rng.choice(_LAMPS).tolist(), -1)
-    lamps: Field = 1.3 * softened(bulbs, 0.004) + 3 * softened(bulbs, 0.025)
+    lamps: Field = 2.2 * softened(bulbs, 0.004) + 7 * softened(bulbs, 0.025)
     return lamps
 
 

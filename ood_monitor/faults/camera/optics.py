@@ -16,7 +16,8 @@ def defocus(canvas: Canvas, radius: float) -> Painted:
     factor = min(1.0, _WIDEST_DISC_PX / radius_px)
     y, x = np.ogrid[-3:4, -3:4]
     disc = np.clip(radius_px * factor + 0.5 - np.hypot(x, y), 0, 1)
-    coarse = resized(canvas.pixels, scaled_shape(canvas.pixels, factor))
+    height, width = scaled_shape(canvas.pixels, factor)
+    coarse = cv2.resize(canvas.pixels, (width, height), interpolation=cv2.INTER_AREA)
     return resized(cv2.filter2D(coarse, -1, disc / disc.sum()), canvas.pixels.shape), None
 
 

@@ -24,9 +24,9 @@ _MOST_DROPS = 250
 def drops(canvas: Canvas, share: float) -> Painted:
     """Wet `share` of the glass. The nearer the glass, the larger and softer its drops."""
     rng = canvas.steady
-    nearness = rng.uniform() ** 0.7
+    nearness = rng.uniform() ** 0.5
     radius = 0.016 * 4.5**nearness * (0.75 + share)
-    blur = radius * (0.1 + 0.2 * nearness)
+    blur = radius * (0.12 + nearness * rng.uniform(0.15, 0.4))
     film_part = rng.uniform(0.1, 0.65)
     # Patches overlap at random, so their areas must sum to more than the share that they cover.
     area = -math.log(1 - min(share, 0.95))
@@ -58,7 +58,7 @@ def _beads(canvas: Canvas, area: float, typical_radius: float) -> Layer:
     radii = typical_radius * np.exp(rng.normal(0, 0.45, _MOST_DROPS).clip(-1, 0.9))
     stretches = np.where(rng.random(_MOST_DROPS) < 0.12, 3.0, 1.0) * rng.uniform(0.85, 1.35)
     count = 1 + int(np.searchsorted(np.cumsum(math.pi * radii**2 * stretches), area))
-    view, glow = rng.uniform(0.1, 0.35), rng.uniform(0.05, 0.3)
+    view, glow = rng.uniform(0.02, 0.3), rng.uniform(0.05, 0.3)
 
     outline = 1 + 0.18 * canvas.clouds(1.2 * typical_radius)
     opacity = np.zeros(canvas.grid, np.float32)

@@ -28,7 +28,7 @@ def fog(canvas: Canvas, optical_depth: float) -> Painted:
     """Koschmieder's law over a guessed street, with the glow of light scattered forward."""
     rng = canvas.steady
     opacity = _haze(canvas, optical_depth)
-    airlight = canvas.tint(0.025) * (0.2 + 0.8 * canvas.daylight) * rng.uniform(0.68, 1.0)
+    airlight = canvas.tint(0.025) * (0.3 + 0.7 * canvas.daylight) * rng.uniform(0.72, 1.02)
     glow = (1 - opacity) * opacity * rng.uniform(0.2, 0.9)
     light = coloured(opacity, airlight) + softened(canvas.scene, 0.008) * coloured(glow)
     return canvas.covered(opacity + glow, light), None
