@@ -73,8 +73,9 @@ def cast(rays: Rays, solids: Array, atlas: Texture, ground: Texture, sun: Array)
     texels = cv2.multiply(
         texels, cv2.merge([light] * 3 + [np.full_like(light, 255)]), scale=1 / 255
     )
-    on_ground = (cut == len(cuts.near)).view(np.uint8)
-    cv2.copyTo(_ground_texels(rays, ground, ground_depth), on_ground, texels)
+    low = slice(np.count_nonzero(rays.slope >= 0), None)
+    on_ground = (cut[low] == len(cuts.near)).view(np.uint8)
+    cv2.copyTo(_ground_texels(rays, ground, ground_depth[low]), on_ground, texels[low])
     return Hits(depth, texels, np.append(cuts.is_foliage, False).take(cut))
 
 
@@ -87,9 +88,10 @@ def _cut(rays: Rays, solids: Array, sun: Array) -> _Cuts:
     enter_x = middle_x - reach_x
     near = np.maximum(enter_x, middle_y - reach_y)
     far = np.minimum(middle_x + reach_x, middle_y + reach_y)
-    pair = np.nonzero((near < far) & (near > 0.3) & (near < REACH_M))
-    solid, column = pair
-    near, far, meets_end = near[pair], far[pair], enter_x[pair] == near[pair]
+    pair = np.flatnonzero((near < far) & (near > 0.3) & (near < REACH_M))
+    solid, column = np.divmod(pair, len(forward))
+    near, far = near.take(pair), far.take(pair)
+    meets_end = enter_x.take(pair) == near
     x, y, forward, left = x[solid], y[solid], forward[column], left[column]
     across = np.where(
         meets_end, (near * left - y) / half_width[solid], (near * forward - x) / half_length[solid]

@@ -45,6 +45,7 @@ def street_frames(
         view = Rays((x, y, CAMERA_HEIGHT_M), np.ones(WIDTH, np.float32), _PIXEL_LEFT, slope)
         picture = camera.develop(cast(view, solids[solids[:, 0] > 0], atlas, ground, sun), rng)
         azimuth = (np.arange(AZIMUTHS, dtype=np.float32) + rng.random()) * (2 * math.pi / AZIMUTHS)
+        solids = solids[abs(solids[:, 0]) - solids[:, 2] < LIDAR_RANGE_M]
         beams = Rays((x, y, LIDAR_HEIGHT_M), np.cos(azimuth), np.sin(azimuth), _BEAM_SLOPE)
         yield time_s, picture, _returns(beams, cast(beams, solids, atlas, ground, sun), rng)
 
@@ -87,4 +88,4 @@ def _returns(beams: Rays, hits: Hits, rng: np.random.Generator) -> Sweep:
     lost = rng.random(shape) < 0.01 + 0.3 * depth / LIDAR_RANGE_M * np.exp(-8 * reflectance)
     directions = (beams.forward, beams.left, beams.slope[:, None])
     points = np.stack([*(depth * d for d in directions), intensity], axis=-1, dtype=np.float32)
-    return Sweep(points[(depth < LIDAR_RANGE_M) & ~lost])
+    return Sweep(points.reshape(-1, 4).compress(((depth < LIDAR_RANGE_M) & ~lost).ravel(), axis=0))

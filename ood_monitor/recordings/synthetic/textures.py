@@ -82,7 +82,7 @@ def _plain(colour: Any) -> Texture:
 def _mottled(
     rng: np.random.Generator, colour: Any, depth: float, shape: tuple[int, int], grain: int
 ) -> Texture:
-    shades = rng.normal(1, depth, (shape[0] // grain, shape[1] // grain, 1)) * colour
+    shades: Texture = rng.normal(1, depth, (shape[0] // grain, shape[1] // grain, 1)) * colour
     return cv2.resize(shades.clip(0, 255).astype(np.uint8), shape[::-1])
 
 
