@@ -1,0 +1,164 @@
+"""A faulted copy of a recording, with its ground truth."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from ood_monitor.errors import ConfigError, InvalidFrameError
+from ood_monitor.faults.fault import Episode
+from ood_monitor.faults.selection import FaultChoice, Strike, plan_strikes
+from ood_monitor.faults.truth import TRUTH_FILE, Effect, TruthWriter, writing_truth
+from ood_monitor.files import staged
+from ood_monitor.recordings.bag_recording import BagRecording
+from ood_monitor.recordings.bags.serialization import has_cdr_form, standard_types, to_cdr
+from ood_monitor.recordings.bags.storage import Channel, RawMessage
+from ood_monitor.recordings.encoding import compressed_message, encode_frame, serialize
+from ood_monitor.recordings.recording import Recording
+from ood_monitor.recordings.writing import BagWriter
+from ood_monitor.sensors.frames import Frame, Picture
+from ood_monitor.sensors.messages import COMPRESSED_IMAGE, decode_message, stamp_ns
+
+
+@dataclass
+class Injection:
+    """What was done, in frames by topic."""
+
+    faulted: Counter[str] = field(default_factory=Counter)
+    damaged: Counter[str] = field(default_factory=Counter)
+    """Frames that were due a fault but could not be decoded, and were copied as they were."""
+    duration_s: float = 0.0
+
+
+def inject_faults(
+    recording: Recording,
+    output: Path,
+    faults: Sequence[FaultChoice],
+    *,
+    seed: int = 0,
+    start_s: float = 0.0,
+    end_s: float | None = None,
+    topics: Sequence[str] = (),
+    on_frame: Callable[[], None] = lambda: None,
+) -> Injection:
+    """Write a ROS 2 bag in which the faults strike, in order, from `start_s` until `end_s`.
+
+    Times count from the first message, by when each was received. `on_frame` is called for every
+    message of every topic. What cannot be carried over is added to the recording's notes.
+    """
+    window = (start_s, math.inf if end_s is None else end_s)
+    if not 0 <= window[0] < window[1]:
+        raise ConfigError(
+            f"Faults cannot last from {window[0]:g} s to {window[1]:g} s. "
+            "The start is 0 or more, and comes before the end."
+        )
+    plan = plan_strikes(recording, faults, topics, seed)
+    if (recording.path / TRUTH_FILE).exists():
+        recording.notes.append(f"The copy's {TRUTH_FILE} omits the faults in {recording.path}.")
+    stamps, names = recording.has_stamps, recording.has_topic_names
+    with staged(output) as draft:
+        # The bag's folder exists only once the bag is whole, so the truth waits beside it.
+        annex = draft.with_name(f"{draft.name}.truth")
+        annex.mkdir()
+        with (
+            BagWriter(draft, has_stamps=stamps, has_topic_names=names) as bag,
+            writing_truth(annex) as truth,
+        ):
+            injector = _Injector(recording, plan, window, truth)
+            for message in _messages(recording):
+                bag.copy(injector.pass_on(message))
+                on_frame()
+        done = injector.done
+        if not done.faulted:
+            raise ConfigError(
+                f"The faults changed no frame, so nothing was written. {recording.path} lasts "
+                f"{done.duration_s:.1f} s, and {done.damaged.total()} frames in the window are "
+                "damaged. Check the start and the end, and that the sensor has what the fault "
+                "needs, such as intensity."
+            )
+        for entry in list(annex.iterdir()):
+            entry.rename(draft / entry.name)
+    return done
+
+
+@dataclass
+class _Injector:
+    recording: Recording
+    plan: dict[str, list[Strike]]
+    window: tuple[float, float]
+    truth: TruthWriter
+    done: Injection = field(default_factory=Injection)
+    first_ns: int | None = None
+
+    def pass_on(self, raw: RawMessage) -> RawMessage:
+        """The message to write in place of this one. A sensor's frame is entered in the truth."""
+        if self.first_ns is None:
+            self.first_ns = raw.received_ns
+        time_s = max(0, raw.received_ns - self.first_ns) / 1e9
+        self.done.duration_s = max(self.done.duration_s, time_s)
+        topic = raw.channel.topic
+        if not self.recording.topics[topic].kind:
+            return raw
+        strikes = self.plan.get(topic, []) if self.window[0] <= time_s < self.window[1] else []
+        stamp = None
+        effects: list[Effect] = []
+        try:
+            message = _deserialize(raw, self.recording.topics[topic].msgtype)
+            stamp = stamp_ns(message)
+            effects = list(_strike(decode_message(message), strikes, time_s)) if strikes else []
+        except InvalidFrameError:
+            self.done.damaged[topic] += bool(strikes)
+        self.truth.add(topic, stamp, raw.received_ns, effects)
+        if not effects:
+            return raw
+        self.done.faulted[topic] += 1
+        channel = Channel(topic, raw.channel.msgtype, "cdr", qos=raw.channel.qos)
+        return RawMessage(channel, raw.received_ns, _encode_like(message, effects[-1][1].frame))
+
+
+def _messages(recording: Recording) -> Iterator[RawMessage]:
+    if isinstance(recording, BagRecording):
+        foreign = {channel.topic for channel in recording.bag.counts if not has_cdr_form(channel)}
+        recording.notes.extend(
+            f"{topic} is left out of the copy: its type has no ROS 2 form."
+            for topic in sorted(foreign)
+        )
+        yield from recording.bag.messages(recording.topics.keys() - foreign)
+        return
+    for sample in recording.samples([t.name for t in recording.topics.values() if t.kind]):
+        channel = Channel(sample.topic, recording.topics[sample.topic].msgtype, "cdr")
+        yield RawMessage(channel, sample.received_ns, sample.serialize())
+
+
+def _deserialize(raw: RawMessage, sensor_type: str) -> Any:
+    if raw.channel.msgtype != sensor_type:
+        raise InvalidFrameError("unsupported", f"A {raw.channel.msgtype} came on a sensor's topic.")
+    try:
+        return standard_types().deserialize_cdr(to_cdr(raw), sensor_type)
+    except Exception as error:
+        raise InvalidFrameError("malformed", str(error)) from error
+
+
+def _strike(frame: Frame, strikes: Sequence[Strike], time_s: float) -> Iterator[Effect]:
+    for strike in strikes:
+        faulted = strike.fault.apply(frame, Episode(strike.severity, strike.seed, time_s))
+        # A fault that cannot apply, as to the intensity of a cloud without one, is no truth.
+        if faulted.frame is not frame:
+            frame = faulted.frame
+            yield strike, faulted
+
+
+def _encode_like(original: Any, frame: Frame) -> bytes:
+    """A message of the original's type, under its header, that decodes to exactly this frame."""
+    if original.__msgtype__ != COMPRESSED_IMAGE:
+        return encode_frame(frame, stamp_ns(original), original.header.frame_id)[1]
+    assert isinstance(frame, Picture)
+    _, png = cv2.imencode(".png", cv2.cvtColor(frame.pixels, cv2.COLOR_RGB2BGR))
+    encoding = f"bgr{8 * frame.pixels.itemsize}"
+    codec = f"{encoding}; png compressed {encoding}"
+    return serialize(compressed_message(original.header, np.ravel(png), codec))
