@@ -14,7 +14,7 @@ def dropout(rays: Rays, episode: Episode, kept: float) -> Edit:
 
 
 def intensity_noise(rays: Rays, episode: Episode, deviation: float) -> Edit | None:
-    if not np.ptp(rays.intensity):
+    if not rays.has_intensity():
         return None
     noise = episode.frame_rng().normal(0, deviation * bright_level(rays), len(rays))
     # Clipped as a driver would, so that an impossible value does not give the fault away.
@@ -22,7 +22,7 @@ def intensity_noise(rays: Rays, episode: Episode, deviation: float) -> Edit | No
 
 
 def intensity_zeroing(rays: Rays, episode: Episode, share: float) -> Edit | None:
-    if not np.ptp(rays.intensity):
+    if not rays.has_intensity():
         return None
     return Edit(intensity=rays.intensity * (episode.frame_rng().random(len(rays)) >= share))
 

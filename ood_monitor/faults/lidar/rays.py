@@ -43,6 +43,9 @@ class Rays:
     def __len__(self) -> int:
         return len(self.range_m)
 
+    def has_intensity(self) -> bool:
+        return bool(self.intensity.min() < self.intensity.max())
+
     def azimuth_deg(self) -> Floats:
         azimuth: Floats = np.arctan2(self.xyz[1], self.xyz[0]) * np.float32(180 / np.pi)
         return azimuth

@@ -90,7 +90,7 @@ def learn_geometry(sweeps: Sequence[Rays]) -> Geometry:
             low = np.abs(plane.heights(rays.xyz)) < 2 * GROUND_BAND_M
             on_ground += banded(tally(rows, around, inside & low))
     cells = np.array([banded(count) for count in counts])
-    bright = np.median([np.quantile(r.intensity, 0.99) * (np.ptp(r.intensity) > 0) for r in sweeps])
+    bright = np.median([np.quantile(r.intensity, 0.99) * r.has_intensity() for r in sweeps])
     return Geometry(
         view=view,
         returns=float(np.median([len(rays) for rays in sweeps])),

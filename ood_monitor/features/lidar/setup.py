@@ -7,8 +7,10 @@ import numpy as np
 
 from ood_monitor.errors import CalibrationError
 from ood_monitor.faults.lidar.rays import Rays
-from ood_monitor.features.lidar.extractor import MIN_RETURNS, LidarExtractor
+from ood_monitor.features.lidar.coverage import Coverage
+from ood_monitor.features.lidar.extractor import MIN_RETURNS, Baseline, LidarExtractor
 from ood_monitor.features.lidar.geometry import Geometry, learn_geometry
+from ood_monitor.features.lidar.statistics import TOLERANCES, Survey
 from ood_monitor.schema import Schema
 from ood_monitor.sensors.frames import Sweep
 
@@ -19,6 +21,7 @@ class LidarSetup(Schema):
     """All that describing this sensor's sweeps needs."""
 
     geometry: Geometry
+    baseline: Baseline
 
     def describe(self) -> str:
         geometry, view = self.geometry, self.geometry.view
@@ -32,7 +35,7 @@ class LidarSetup(Schema):
         )
 
     def load(self) -> LidarExtractor:
-        return LidarExtractor(self.geometry)
+        return LidarExtractor(self.geometry, self.baseline)
 
 
 class LidarFeatures(Schema):
@@ -50,4 +53,15 @@ class LidarFeatures(Schema):
                 f"No LiDAR sweep has {MIN_RETURNS} returns or more. "
                 "Check the topic with `ood-monitor inspect`."
             )
-        return LidarSetup(geometry=learn_geometry(sweeps))
+        geometry = learn_geometry(sweeps)
+        return LidarSetup(geometry=geometry, baseline=_learn_baseline(geometry, sweeps))
+
+
+def _learn_baseline(geometry: Geometry, sweeps: list[Rays]) -> Baseline:
+    coverage = Coverage(geometry)
+    statistics = np.array([Survey(geometry, rays).statistics(coverage) for rays in sweeps])
+    usual = np.median(statistics, axis=0)
+    # A statistic that is noisy on this sensor gets more room, and none gets less.
+    spread = 1.5 * np.quantile(np.abs(statistics - usual), 0.9, axis=0)
+    tolerance = np.maximum(spread, list(TOLERANCES.values()))
+    return Baseline(usual=usual.round(6).tolist(), tolerance=tolerance.round(6).tolist())

@@ -1,0 +1,128 @@
+"""How each return differs from its neighbours along the same beam."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ood_monitor.faults.lidar.rays import GROUND_BAND_M, Rays
+from ood_monitor.features.lidar.geometry import ROWS, SECTORS, Geometry
+from ood_monitor.features.lidar.sectors import neighbourhood
+from ood_monitor.schema import Floats
+
+Mask = NDArray[np.bool_]
+
+_COLUMNS = 2048
+_ENOUGH_VALUES = 16_384
+_WEAK = 0.08
+_WEATHER_REACH_M = 12.0
+_LEAST_ROAD_RETURNS = 200
+
+
+def low_mean(values: Floats, among: Mask | None, share: float) -> float:
+    """The mean of the smallest values. Unlike a quantile, it moves smoothly on quantised data."""
+    stride = len(values) // _ENOUGH_VALUES + 1
+    chosen = values[::stride] if among is None else values[::stride].compress(among[::stride])
+    if not len(chosen):
+        return 0.0
+    rank = int(share * (len(chosen) - 1))
+    return float(np.partition(chosen, rank)[: rank + 1].mean(dtype=np.float64))
+
+
+def _share(chosen: Mask, among: Mask) -> float:
+    return int(np.count_nonzero(chosen & among)) / max(int(np.count_nonzero(among)), 1)
+
+
+class Texture:
+    """Returns in scan order, each with the two before it and the two after it.
+
+    The order comes from the directions alone, so it needs no ring field and no organised cloud.
+    """
+
+    def __init__(
+        self, geometry: Geometry, rays: Rays, rows: NDArray[np.int32], around: Floats
+    ) -> None:
+        # Writing indices into an image sorts them in linear time.
+        image = np.full(ROWS * _COLUMNS, -1, np.int32)
+        pixels = rows * _COLUMNS + (around * _COLUMNS).astype(np.int32)
+        image[pixels] = np.arange(len(rays), dtype=np.int32)
+        filled = np.pad(np.flatnonzero(image >= 0), 2, "edge")
+        order = image.take(filled)
+        self._geometry, self._order, self._pixels = geometry, order[2:-2], filled[2:-2]
+
+        gaps = np.diff(filled).astype(np.float32)
+        adjacent = (gaps > 0) & (gaps <= 2.5 * np.median(gaps[:: len(gaps) // 1024 + 1]))
+        ranges = rays.range_m.take(order)
+        before, own, after = ranges[1:-3], ranges[2:-2], ranges[3:-1]
+        self._range = own
+        self._linked = adjacent[1:-2] & adjacent[2:-1] & (own > geometry.view.near_m)
+        self._hole = gaps[2:-1] > 1.6 * gaps[1:-2]
+        self._bend = np.abs(before + after - 2 * own)
+        self._front = own < 0.8 * np.minimum(before, after)
+        self._behind = own > 1.25 * np.maximum(before, after)
+        # Foliage and fences scatter ranges too, but not one return in an even surface.
+        slack = 0.03 * before + 0.05
+        self._even = self._linked & (np.abs(before - after) < 2 * slack)
+        self._even &= (np.abs(ranges[:-4] - before) < slack) & (np.abs(ranges[4:] - after) < slack)
+        self._smooth = self._even & (self._bend < slack)
+
+        levels = rays.intensity.take(order) * np.float32(1 / (geometry.bright or np.inf))
+        self._levels = np.clip(levels, -10, 10)
+        weak = self._levels[2:-2] < _WEAK
+        self._droplet = self._linked & self._front & weak & (own < _WEATHER_REACH_M)
+
+    def statistics(self, heights: Floats | None) -> dict[str, float]:
+        """`heights` are the returns' own, above the ground, where that is known."""
+        nearby = self._linked & (self._range < self._geometry.range_m)
+        road = nearby
+        if heights is not None:
+            on_ground = self._linked & (np.abs(heights.take(self._order)) < GROUND_BAND_M)
+            road = on_ground if np.count_nonzero(on_ground) >= _LEAST_ROAD_RETURNS else nearby
+        return {
+            "roughness": np.log(low_mean(self._bend, road, 0.5) + 2e-3),
+            "holes": _share(self._hole, self._smooth),
+            "road_holes": _share(self._hole, self._smooth & road),
+            **self._clutter(),
+            **self._intensity(nearby, road),
+        }
+
+    def droplet_shares(self, width: int) -> Floats:
+        """By sector, the share of returns that are weak, close, and alone in front of the scene."""
+        return self._sector_shares(self._droplet, self._linked, width)
+
+    def _clutter(self) -> dict[str, float]:
+        # A hedge fills a few sectors. Weather and crosstalk leave none clean.
+        def everywhere(shares: Floats) -> float:
+            return float(np.sqrt(low_mean(shares, None, 0.6)))
+
+        droplets = self.droplet_shares(SECTORS // 8)
+        return {
+            "in_front": everywhere(self._sector_shares(self._front, self._even, SECTORS // 8)),
+            "behind": everywhere(self._sector_shares(self._behind, self._even, SECTORS // 8)),
+            "droplets": everywhere(droplets),
+            "plume": np.sqrt(droplets.max()) - everywhere(droplets),
+        }
+
+    def _intensity(self, nearby: Mask, road: Mask) -> dict[str, float]:
+        before, own, after = self._levels[1:-3], self._levels[2:-2], self._levels[3:-1]
+        lit = self._smooth & (own > 0)
+
+        def log_level(values: Floats, among: Mask | None, share: float = 0.95) -> float:
+            return float(np.log(max(low_mean(values, among, share), 0) + 0.01))
+
+        distant = self._range > 1.5 * self._geometry.range_m
+        return {
+            "level": log_level(own, self._linked),
+            "road_level": log_level(own, road),
+            "fade": log_level(own, lit & distant) - log_level(own, lit & nearby),
+            "speckle": log_level(np.abs(before + after - 2 * own), lit & road, 0.7),
+            "flicker": _share((own > 0) != (after > 0), self._smooth),
+        }
+
+    def _sector_shares(self, chosen: Mask, among: Mask, width: int) -> Floats:
+        def count(pixels: NDArray[np.intp]) -> Floats:
+            sectors = pixels % _COLUMNS * SECTORS // _COLUMNS
+            return neighbourhood(np.bincount(sectors, minlength=SECTORS), width)
+
+        stride = len(among) // _ENOUGH_VALUES + 1
+        total = stride * count(self._pixels[::stride].compress(among[::stride]))
+        # A few made-up clean returns keep a nearly empty sector from standing out.
+        return count(self._pixels.compress(chosen & among)) / (total + 5 * width)
