@@ -1,1 +1,20 @@
 """Certified out-of-distribution monitoring of camera and LiDAR frames."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from ood_monitor.errors import OodMonitorError
+from ood_monitor.monitor.verdict import Verdict
+
+if TYPE_CHECKING:
+    from ood_monitor.monitor.monitor import Monitor
+else:
+
+    def __getattr__(name: str) -> Any:
+        # Importing the monitor takes most of a second, which `--help` should not wait for.
+        if name == "Monitor":
+            return import_module("ood_monitor.monitor.monitor").Monitor
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+__all__ = ["Monitor", "OodMonitorError", "Verdict"]

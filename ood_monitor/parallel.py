@@ -11,17 +11,16 @@ from threadpoolctl import threadpool_limits
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-MAX_WORKERS = 16
+WORKERS = min(os.cpu_count() or 1, 16)
 
 
 def ordered_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Like `map` on every core. `Executor.map` would read all frames into memory first."""
-    workers = min(os.cpu_count() or 1, MAX_WORKERS)
     pending: deque[Future[Result]] = deque()
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(workers) as pool:
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(WORKERS) as pool:
         for item in items:
             pending.append(pool.submit(work, item))
-            if len(pending) > 2 * workers:
+            if len(pending) > 2 * WORKERS:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

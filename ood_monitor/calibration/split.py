@@ -1,9 +1,13 @@
 """Which units fit the monitor, and which are kept back to certify it."""
 
 import hashlib
+import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
+
+from ood_monitor.config import Unit
+from ood_monitor.stats.bounds import useful_units
 
 
 @dataclass(frozen=True)
@@ -15,6 +19,17 @@ class SplitRule:
     least_fitting: int = 10
     most_fitting: int = 100
     fitting_share: float = 0.5
+
+    @classmethod
+    def of(cls, unit: Unit, delta: float, target: float | None = None) -> "SplitRule":
+        rule = cls(useful_units(delta))
+        if target:
+            # Each drive that certifies buys a more sensitive threshold.
+            rule = cls(
+                max(rule.useful, math.ceil(math.log(delta) / math.log1p(-target))),
+                fitting_share=0.25,
+            )
+        return replace(rule, least_fitting=100, most_fitting=20_000) if unit == "frame" else rule
 
     def certifying(self, units: int) -> int:
         if units < self.useful + self.least_fitting:

@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from ood_monitor.cli import profiles, recordings
 from ood_monitor.errors import OodMonitorError
 
 app = typer.Typer(
@@ -12,6 +13,15 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+for command in (
+    profiles.calibrate,
+    profiles.certify,
+    profiles.certificate,
+    recordings.score,
+    recordings.inspect,
+    recordings.convert,
+):
+    app.command()(command)
 
 
 def main() -> None:

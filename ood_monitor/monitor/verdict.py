@@ -21,6 +21,8 @@ class Verdict:
     """One word for why the frame is flagged. Empty if it is not."""
     detail: str
     """More on the cause, in plain words. May be empty."""
+    sector_deg: tuple[float, float] | None
+    """LiDAR: where the trouble is, anticlockwise from the sensor's x axis. None if all round."""
     alarm: bool
     drift: bool
     """The flagged share has stayed above what calibration expects."""

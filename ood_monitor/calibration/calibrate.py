@@ -1,0 +1,166 @@
+"""Nominal drives to a profile."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, cast
+
+from ood_monitor.calibration.certificates import certify
+from ood_monitor.calibration.drives import Drive, group_into_drives
+from ood_monitor.calibration.extraction import Extraction, extract, geometry_sample, plan_injections
+from ood_monitor.calibration.fitting import FittedChain, fit_chain
+from ood_monitor.calibration.manifest import Manifest
+from ood_monitor.calibration.operating_point import fit_operating_point
+from ood_monitor.calibration.plan import Plan, build_timelines, plan_split
+from ood_monitor.calibration.provenance import record_drives
+from ood_monitor.calibration.split import SplitRule
+from ood_monitor.calibration.survey import Surveyed, survey
+from ood_monitor.calibration.target import Fitting, certify_target
+from ood_monitor.calibration.traces import Trace
+from ood_monitor.config import Config
+from ood_monitor.errors import CalibrationError
+from ood_monitor.features.camera.setup import CameraSetup
+from ood_monitor.features.lidar.setup import LidarSetup
+from ood_monitor.monitor.reading import load_extractor
+from ood_monitor.parallel import WORKERS
+from ood_monitor.profile.certificate import Certificate
+from ood_monitor.profile.operating_point import OperatingPoint
+from ood_monitor.profile.profile import Contents, Profile, SensorProfile, nested
+from ood_monitor.progress import Progress, silent
+from ood_monitor.recordings.rig import Sensor, find_sensors, named_sensors
+from ood_monitor.schema import Arrays
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """One sensor, split and ready for its features to be extracted."""
+
+    sensor: Sensor
+    plan: Plan
+    setup: CameraSetup | LidarSetup
+    data: Extraction
+
+
+def calibrate(
+    paths: Sequence[Path],
+    config: Config,
+    progress: Progress = silent,
+    manifest: Manifest | None = None,
+) -> Profile:
+    """The same recordings give the same profile, in whatever order they are listed."""
+    drives = group_into_drives(survey(paths, manifest, progress))
+    sensors = prepare_sensors(drives, config, progress)
+    extract(drives, {name: each.data for name, each in sensors.items()}, progress)
+    chains = {
+        name: fit_chain(
+            name,
+            config.chain(each.sensor.kind),
+            each.data,
+            each.plan.fitting,
+            config.seed,
+            progress,
+        )
+        for name, each in sensors.items()
+    }
+    points, certificate = _thresholds_and_certificate(sensors, chains, config)
+
+    arrays: Arrays = {}
+    for name, chain in chains.items():
+        arrays |= nested(f"sensors/{name}", chain.scorer.arrays())
+    certifying = {name: each.plan.certifying for name, each in sensors.items()}
+    # Drives that chose the threshold can judge it no more than those that fitted the detectors.
+    fitting = {
+        name: [*each.plan.fitting, *(each.plan.certifying if config.certify else ())]
+        for name, each in sensors.items()
+    }
+    records, samples = record_drives(drives, fitting, certifying)
+    contents = Contents(
+        **config.model_dump(include={"alpha", "delta", "unit", "block_s", "seed"}),
+        sensors={
+            name: SensorProfile(
+                **dict(each.sensor),
+                period_s=each.plan.timeline.period_s,
+                units=each.plan.units,
+                setup=each.setup,
+                chain=chains[name].scorer.chain,
+                point=points[name],
+                fit=chains[name].fit,
+            )
+            for name, each in sensors.items()
+        },
+        certificate=certificate,
+        drives=records,
+        notes=tuple(
+            f"{source.name}: {note}"
+            for drive in drives
+            for source in drive.recordings
+            for note in source.recording.notes
+        ),
+    )
+    return Profile.of(contents, arrays | samples)
+
+
+def prepare_sensors(
+    drives: Sequence[Drive[Surveyed]], config: Config, progress: Progress = silent
+) -> dict[str, Prepared]:
+    """Find the sensors, split each one's drives, and learn its geometry from the fitting ones."""
+    recordings = [[source.recording for source in drive.recordings] for drive in drives]
+    sensors = named_sensors(
+        config.sensors, [r for drive in recordings for r in drive]
+    ) or find_sensors(recordings)
+    rule = SplitRule.of(config.unit, config.delta, config.certify)
+    plans = {
+        name: plan_split(timeline, config.unit, config.block_s, rule, config.seed)
+        for name, timeline in build_timelines(drives, sensors).items()
+    }
+    for name in sensors:
+        if name not in plans:
+            raise CalibrationError(f"The recordings hold no frame of {name}.")
+        _require_reachable_target(name, plans[name], rule, config)
+
+    prepared = {}
+    with progress("Preparing models", len(sensors)) as advance:
+        for name, sensor in sensors.items():
+            plan, settings = plans[name], config.chain(sensor.kind)
+            try:
+                setup = settings.features.learn(cast(Any, geometry_sample(plan)))
+            except CalibrationError as error:
+                raise CalibrationError(f"Cannot calibrate {name}. {error}") from None
+            wanted = plan_injections(plan.fitting, settings, sensor.kind, config.seed)
+            data = Extraction(plan.timeline, load_extractor(setup, WORKERS), wanted)
+            prepared[name] = Prepared(sensor, plan, setup, data)
+            advance()
+    return prepared
+
+
+def _require_reachable_target(name: str, plan: Plan, rule: SplitRule, config: Config) -> None:
+    """Refuse before the slow part where even a monitor that flags nothing would miss the target."""
+    if config.certify and not plan.certifying:
+        unit, needed = config.unit, rule.units_for(rule.useful)
+        raise CalibrationError(
+            f"Cannot certify {config.certify * 100:g}% for {name}: that takes {needed} {unit}s "
+            f"({rule.useful} to certify, with no frame flagged, and the rest to fit), and it has "
+            f"{plan.units}. Record at least {max(needed - plan.units, 1)} more, or raise the target."
+        )
+
+
+def _thresholds_and_certificate(
+    sensors: Mapping[str, Prepared], chains: Mapping[str, FittedChain], config: Config
+) -> tuple[dict[str, OperatingPoint], Certificate]:
+    fitting = {
+        name: Fitting(chain.traces, chain.scorer.fused_null, sensors[name].plan.timeline.period_s)
+        for name, chain in chains.items()
+    }
+    certifying: dict[str, list[Trace]] = {
+        name: each.data.scored_traces(each.plan.certifying, chains[name].scorer)
+        for name, each in sensors.items()
+    }
+    if config.certify:
+        return certify_target(
+            fitting, certifying, target=config.certify, unit=config.unit, delta=config.delta
+        )
+    points = {
+        name: fit_operating_point(each.traces, each.null, config.alpha, each.period_s)
+        for name, each in fitting.items()
+    }
+    return points, certify(points, certifying, unit=config.unit, delta=config.delta)

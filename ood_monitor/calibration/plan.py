@@ -1,0 +1,162 @@
+"""Each sensor's frames as numbered rows, cut into units and split, before any is scored."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ood_monitor.calibration.drives import Drive
+from ood_monitor.calibration.split import SplitRule, split_units
+from ood_monitor.calibration.survey import Surveyed
+from ood_monitor.config import Unit
+from ood_monitor.recordings.rig import Sensor, topics_by_sensor
+
+Rows = NDArray[np.intp]
+
+ASSUMED_PERIOD_S = 0.1
+SHORTEST_PERIOD_S = 0.001
+
+
+@dataclass(frozen=True)
+class Stream:
+    """One sensor in one recording."""
+
+    source: Surveyed
+    topic: str
+    rows: Rows
+
+
+@dataclass(frozen=True)
+class Part:
+    """A drive, a time block or a still: rows that are used together or not at all."""
+
+    id: str
+    drive: str
+    strata: Mapping[str, str]
+    rows: Rows
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """Every frame of one sensor, drive after drive."""
+
+    streams: Sequence[Stream]
+    drives: Sequence[Part]
+    frames: NDArray[np.void]
+    period_s: float
+
+
+@dataclass(frozen=True)
+class Plan:
+    timeline: Timeline
+    units: int
+    fitting: Sequence[Part]
+    certifying: Sequence[Part]
+
+
+def rows_of(parts: Sequence[Part]) -> Rows:
+    return np.concatenate([np.empty(0, np.intp), *(part.rows for part in parts)])
+
+
+def spread(rows: Rows, most: int) -> Rows:
+    """At most this many of the rows, evenly spaced."""
+    return rows[np.linspace(0, len(rows), min(most, len(rows)), endpoint=False).astype(np.intp)]
+
+
+def build_timelines(
+    drives: Sequence[Drive[Surveyed]], sensors: Mapping[str, Sensor]
+) -> dict[str, Timeline]:
+    """A timeline for each sensor that any of the drives has."""
+    topics = {
+        source: topics_by_sensor(sensors, source.recording)
+        for drive in drives
+        for source in drive.recordings
+    }
+    timelines = {}
+    for name in sensors:
+        streams: list[Stream] = []
+        parts = []
+        for drive in drives:
+            first = len(streams)
+            for source in drive.recordings:
+                if (topic := topics[source].get(name, "")) in source.frames:
+                    start = streams[-1].rows[-1] + 1 if streams else 0
+                    streams.append(
+                        Stream(source, topic, start + np.arange(len(source.frames[topic])))
+                    )
+            if streams[first:]:
+                parts.append(Part(drive.id, drive.id, drive.strata, _unrepeated(streams[first:])))
+        if streams:
+            facts = [stream.source.frames[stream.topic] for stream in streams]
+            timelines[name] = Timeline(streams, parts, np.concatenate(facts), _period_s(facts))
+    return timelines
+
+
+def _unrepeated(streams: Sequence[Stream]) -> Rows:
+    """A drive's rows, less the frames that an overlapping recording already gave."""
+    seen: set[int] = set()
+    kept = []
+    for stream in streams:
+        fingerprints = stream.source.frames[stream.topic]["fingerprint"]
+        # A frozen or blank frame that recurs is a fault to count, not an overlap.
+        once = np.isin(fingerprints, stream.source.fingerprints)
+        repeated = np.array([fingerprint in seen for fingerprint in fingerprints.tolist()])
+        kept.append(stream.rows[~(once & repeated)])
+        seen.update(fingerprints[once].tolist())
+    return np.concatenate(kept)
+
+
+def _period_s(streams: Sequence[NDArray[np.void]]) -> float:
+    for clock in ("stamp_ns", "received_ns"):
+        steps_s = np.concatenate([np.diff(frames[clock]) for frames in streams]) / 1e9
+        if len(steps_s) and (usual := float(np.median(steps_s))) >= SHORTEST_PERIOD_S:
+            return usual
+    return ASSUMED_PERIOD_S
+
+
+def cut_into_units(timeline: Timeline, unit: Unit, block_s: float) -> list[Part]:
+    if unit == "drive":
+        return list(timeline.drives)
+    if unit == "frame":
+        # The same picture twice is one still.
+        stills = {
+            fingerprint: replace(drive, id=f"{fingerprint:016x}", rows=np.array([row]))
+            for drive in timeline.drives
+            for row, fingerprint in zip(
+                drive.rows, timeline.frames["fingerprint"][drive.rows].tolist(), strict=True
+            )
+        }
+        return list(stills.values())
+    block_rows = max(1, round(block_s / timeline.period_s))
+    return [
+        replace(drive, id=f"{drive.id}/{number}", rows=rows)
+        for drive in timeline.drives
+        for number, rows in enumerate(
+            np.array_split(drive.rows, len(drive.rows) // block_rows or 1)
+        )
+    ]
+
+
+def plan_split(timeline: Timeline, unit: Unit, block_s: float, rule: SplitRule, seed: int) -> Plan:
+    parts = {part.id: part for part in cut_into_units(timeline, unit, block_s)}
+    if unit == "block":
+        return _split_in_time(timeline, list(parts.values()), rule)
+    fitting, certifying = split_units(parts, rule, seed)
+    return Plan(
+        timeline, len(parts), [parts[id_] for id_ in fitting], [parts[id_] for id_ in certifying]
+    )
+
+
+def _split_in_time(timeline: Timeline, blocks: list[Part], rule: SplitRule) -> Plan:
+    """Each drive's first blocks fit and its last certify, with a block unused between them."""
+    share = rule.certifying(len(blocks)) / len(blocks)
+    fitting, certifying = [], []
+    for drive in timeline.drives:
+        own = [block for block in blocks if block.drive == drive.id]
+        last = min(round(share * len(own)), max(len(own) - 2, 0))
+        fitting.append(replace(drive, rows=rows_of(own[: -last - 1] if last else own)))
+        certifying += own[len(own) - last :]
+    if len(certifying) < rule.useful:
+        return Plan(timeline, len(blocks), timeline.drives, [])
+    return Plan(timeline, len(blocks), fitting, certifying)

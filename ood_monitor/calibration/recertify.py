@@ -1,0 +1,75 @@
+"""A new certificate for an existing profile, from drives that had no part in it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ood_monitor.calibration.certificates import certify
+from ood_monitor.calibration.drives import group_into_drives
+from ood_monitor.calibration.extraction import Extraction, extract
+from ood_monitor.calibration.manifest import Manifest
+from ood_monitor.calibration.plan import build_timelines, cut_into_units
+from ood_monitor.calibration.provenance import record_drives, require_unseen
+from ood_monitor.calibration.survey import survey
+from ood_monitor.config import Unit
+from ood_monitor.errors import CalibrationError
+from ood_monitor.monitor.reading import load_extractor
+from ood_monitor.monitor.replay import require_topics
+from ood_monitor.monitor.scorer import Scorer
+from ood_monitor.parallel import WORKERS
+from ood_monitor.profile.profile import Profile
+from ood_monitor.progress import Progress, silent
+from ood_monitor.stats.bounds import useful_units
+
+
+def recertify(
+    profile: Profile,
+    paths: Sequence[Path],
+    *,
+    unit: Unit,
+    block_s: float,
+    delta: float,
+    progress: Progress = silent,
+    manifest: Manifest | None = None,
+) -> Profile:
+    """The same detectors and thresholds, with a certificate that counts these drives alone."""
+    recordings = survey(paths, manifest, progress)
+    for source in recordings:
+        require_topics(profile.sensors, source.recording)
+    require_unseen(profile, recordings)
+    drives = group_into_drives(recordings)
+    timelines = build_timelines(drives, profile.sensors)
+    parts = {name: cut_into_units(timeline, unit, block_s) for name, timeline in timelines.items()}
+    most, useful = max(map(len, parts.values())), useful_units(delta)
+    if most < useful:
+        raise CalibrationError(
+            f"A certificate needs at least {useful} {unit}s, and these recordings make {most}. "
+            f"Add {useful - most} more."
+        )
+
+    data = {
+        # Frozen data is counted at the rate that the live monitor assumes.
+        name: Extraction(
+            replace(timeline, period_s=profile.sensors[name].period_s),
+            load_extractor(profile.sensors[name].setup, WORKERS),
+        )
+        for name, timeline in timelines.items()
+    }
+    extract(drives, data, progress)
+    traces = {
+        name: each.scored_traces(parts[name], Scorer.of(profile, name))
+        for name, each in data.items()
+    }
+    points = {name: sensor.point for name, sensor in profile.sensors.items()}
+    old = profile.contents
+    fitted = [drive.model_copy(update={"certified": ()}) for drive in old.drives if drive.fitted]
+    had_bound = any(claim.bound is not None for claim in old.certificate.sensors.values())
+    changes = {
+        "unit": unit,
+        "block_s": block_s,
+        "delta": delta,
+        "certificate": certify(points, traces, unit=unit, delta=delta),
+        "earlier_certificates": old.earlier_certificates + had_bound,
+        "drives": (*fitted, *record_drives(drives, {}, parts)[0]),
+    }
+    return Profile.of(old.model_copy(update=changes), profile.arrays)

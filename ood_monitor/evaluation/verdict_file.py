@@ -1,0 +1,96 @@
+"""Verdicts for recordings, as a CSV file."""
+
+import csv
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ood_monitor.files import staged
+from ood_monitor.monitor.monitor import Monitor
+from ood_monitor.monitor.replay import replay, require_topics, sensors_on_topics
+from ood_monitor.monitor.verdict import Verdict
+from ood_monitor.parallel import WORKERS
+from ood_monitor.profile.profile import Profile
+from ood_monitor.progress import Progress, silent
+from ood_monitor.recordings.opening import open_recording
+from ood_monitor.spreadsheet import as_text
+
+COLUMNS = (
+    *("drive", "sensor", "stamp_ns", "status", "score", "p_value", "alarm", "cause"),
+    *("detail", "sector_from_deg", "sector_to_deg", "drift"),
+)
+
+
+@dataclass
+class Tally:
+    """What one sensor did on one recording."""
+
+    statuses: Counter[str] = field(default_factory=Counter)
+    causes: Counter[str] = field(default_factory=Counter)
+    in_alarm: int = 0
+
+    def add(self, verdict: Verdict) -> None:
+        self.statuses[verdict.status] += 1
+        self.causes.update([verdict.cause] if verdict.flagged else [])
+        self.in_alarm += verdict.alarm
+
+
+@dataclass(frozen=True)
+class Scored:
+    tallies: dict[tuple[str, str], Tally]
+    notes: list[str]
+
+
+def score_to_csv(
+    profile: Profile,
+    drives: Sequence[str],
+    output: Path,
+    *,
+    topics: Mapping[str, str] | None = None,
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> Scored:
+    """A row per frame and sensor. `topics` names other topics than those seen at calibration."""
+    recordings = {drive: open_recording(Path(drive)) for drive in drives}
+    sensors = sensors_on_topics(profile, topics or {}, list(recordings.values()))
+    found = {drive: require_topics(sensors, recording) for drive, recording in recordings.items()}
+    present = [name for name in sensors if any(name in each for each in found.values())]
+    monitors = {name: Monitor(profile, name, WORKERS) for name in present}
+    detectors = {
+        f"p_{key}": None for name in present for key in profile.sensors[name].chain.detectors
+    }
+    total = sum(recordings[d].topics[topic].messages for d in found for topic in found[d].values())
+
+    tallies = {(drive, name): Tally() for drive in found for name in found[drive]}
+    with (
+        staged(output, overwrite=overwrite) as draft,
+        draft.open("w", newline="", encoding="utf-8", errors="surrogateescape") as file,
+        progress("Scoring frames", total) as advance,
+    ):
+        table = csv.DictWriter(file, [*COLUMNS, *detectors])
+        table.writeheader()
+        for drive, recording in recordings.items():
+            by_topic = {topic: monitors[name] for name, topic in found[drive].items()}
+            for verdict in replay(recording, by_topic):
+                table.writerow(_row(drive, verdict))
+                tallies[drive, verdict.sensor].add(verdict)
+                advance()
+
+    notes = [
+        f"{drive}: {note}" for drive, recording in recordings.items() for note in recording.notes
+    ]
+    for drive in found:
+        if missing := [name for name in sensors if name not in found[drive]]:
+            notes.append(f"{drive}: no frames of {', '.join(missing)}, so no verdicts for them.")
+    return Scored(tallies, notes)
+
+
+def _row(drive: str, verdict: Verdict) -> dict[str, object]:
+    values = (
+        *(as_text(drive), verdict.sensor, verdict.stamp_ns, verdict.status),
+        *(verdict.score, verdict.p_value, str(verdict.alarm).lower(), verdict.cause),
+        *(as_text(verdict.detail), *(verdict.sector_deg or ("", "")), str(verdict.drift).lower()),
+    )
+    p_values = {f"p_{name}": p for name, p in verdict.detector_p_values.items()}
+    return p_values | dict(zip(COLUMNS, values, strict=True))

@@ -1,0 +1,139 @@
+"""Frame to verdict, for one sensor."""
+
+import logging
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from os import PathLike
+from typing import Any
+
+from numpy.typing import NDArray
+
+from ood_monitor.errors import InvalidFrameError, ProfileError
+from ood_monitor.features.lidar.extractor import LidarExtractor
+from ood_monitor.monitor.reading import FrozenWatch, Reading, load_extractor, read_frame
+from ood_monitor.monitor.scorer import Scorer
+from ood_monitor.monitor.verdict import Status, Verdict
+from ood_monitor.profile.profile import Profile
+from ood_monitor.profile.storage import load_profile
+from ood_monitor.sensors.frames import Frame, Picture, Sweep
+from ood_monitor.sensors.messages import decode_message, frame_from_array, stamp_ns
+from ood_monitor.sensors.protocols import SensorMessage
+from ood_monitor.stats.alarm import AlarmTracker
+from ood_monitor.stats.drift import DriftWatch
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Finding:
+    """The part of a verdict that depends on one frame alone."""
+
+    status: Status
+    score: float = math.inf
+    p_value: float = 0.0
+    detector_p_values: Mapping[str, float] = field(default_factory=dict)
+    cause: str = ""
+    detail: str = ""
+    sector_deg: tuple[float, float] | None = None
+
+
+class Monitor:
+    """Judges one sensor's frames in order. Use one monitor per stream, from one thread."""
+
+    def __init__(self, profile: Profile, sensor: str, parallel_frames: int = 1) -> None:
+        self.sensor = sensor
+        self.profile_id = profile.id
+        self._settings = profile.sensor(sensor)
+        self.certificate = profile.certificate.sensors[sensor]
+        self._extractor = load_extractor(self._settings.setup, parallel_frames)
+        self._scorer = Scorer.of(profile, sensor)
+        self.reset()
+
+    @classmethod
+    def load(cls, profile: Profile | str | PathLike[str], sensor: str | None = None) -> "Monitor":
+        """`sensor` may be left out where the profile has only one."""
+        loaded = profile if isinstance(profile, Profile) else load_profile(profile)
+        if sensor is None and len(loaded.sensors) > 1:
+            raise ProfileError(f"Choose a sensor. The profile has: {', '.join(loaded.sensors)}.")
+        return cls(loaded, next(iter(loaded.sensors)) if sensor is None else sensor)
+
+    def reset(self) -> None:
+        """Forget the frames so far, before a new stream."""
+        point = self._settings.point
+        self._frozen = FrozenWatch(self._settings.period_s)
+        assert point.alarm, "calibration gives every sensor an alarm"
+        self._alarm = AlarmTracker(point.alarm)
+        self._drift = DriftWatch(self.certificate.bound or point.alpha, point.drift)
+
+    def check(self, frame: NDArray[Any] | Frame, stamp_ns: int = 0) -> Verdict:
+        """Judge an H×W×3 RGB array or an N×4 array of x, y, z and intensity.
+
+        Without stamps, frames are taken to arrive at the calibrated rate.
+        """
+        reading = self.read(
+            lambda: frame if isinstance(frame, Picture | Sweep) else frame_from_array(frame)
+        )
+        return self.judge(reading, stamp_ns)
+
+    def check_message(self, message: SensorMessage) -> Verdict:
+        """Judge an Image, CompressedImage or PointCloud2, from rclpy or rosbags."""
+        return self.judge(self.read(lambda: decode_message(message)), stamp_ns(message))
+
+    def read(self, decode: Callable[[], Frame]) -> Reading | InvalidFrameError:
+        """The slow half of a check. It keeps no state, so frames may be read in parallel."""
+        try:
+            return read_frame(self._extractor, decode)
+        except Exception as error:  # noqa: BLE001
+            return _model_failure(error)
+
+    def judge(self, reading: Reading | InvalidFrameError, stamp_ns: int) -> Verdict:
+        """The quick half of a check, to be called in the frames' order."""
+        try:
+            found = self._examine(self._frozen.check(reading))
+        except Exception as error:  # noqa: BLE001
+            found = self._examine(_model_failure(error))
+        flagged = found.status in ("ood", "invalid")
+        alarm = self._alarm.update(stamp_ns, flagged=flagged, invalid=found.status == "invalid")
+        if self._alarm.restarted:
+            self._drift.reset()
+        return Verdict(
+            sensor=self.sensor,
+            stamp_ns=stamp_ns,
+            alarm=alarm,
+            drift=self._drift.update(self._alarm.step_s, flagged),
+            bound=self.certificate.bound,
+            profile_id=self.profile_id,
+            **vars(found),
+        )
+
+    def _examine(self, reading: Reading | InvalidFrameError) -> _Finding:
+        if isinstance(reading, InvalidFrameError):
+            return _Finding("invalid", cause=reading.cause, detail=str(reading))
+        scorer, point = self._scorer, self._settings.point
+        features = {name: vector[None] for name, vector in reading.features.items()}
+        scores = scorer.detector_scores(features)
+        score = float(scorer.fuse(scores)[0])
+        if not math.isfinite(score + scores.sum()):
+            return _Finding("invalid", cause="model_error", detail="A score is not finite.")
+        found = _Finding(
+            "borderline" if score > point.borderline_threshold else "ok",
+            score,
+            float(scorer.fused_null.p_value(score)),
+            {
+                name: float(null.p_value(value))
+                for (name, null), value in zip(scorer.nulls.items(), scores[0], strict=True)
+            },
+        )
+        if score <= point.threshold:
+            return found
+        [cause] = scorer.likely_causes(features)
+        if isinstance(self._extractor, LidarExtractor):
+            found = replace(found, sector_deg=self._extractor.locate(reading.frame, cause))
+        return replace(found, status="ood", cause=cause)
+
+
+def _model_failure(error: Exception) -> InvalidFrameError:
+    """A monitor that cannot score must say so on every frame, and carry on."""
+    logger.debug("Scoring failed", exc_info=error)
+    return InvalidFrameError("model_error", f"{type(error).__name__}: {error}")

@@ -1,0 +1,60 @@
+"""Frame to features, the same for calibration, offline scoring and the live nodes."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ood_monitor.errors import InvalidFrameError
+from ood_monitor.features.camera.setup import CameraSetup
+from ood_monitor.features.extractor import Extractor, Features
+from ood_monitor.features.lidar.setup import LidarSetup
+from ood_monitor.sensors.frames import Frame
+from ood_monitor.sensors.messages import frame_fingerprint
+
+FROZEN_AFTER_S = 0.4
+
+
+@dataclass(frozen=True)
+class Reading:
+    frame: Frame
+    fingerprint: int
+    features: Features
+
+
+def load_extractor(setup: CameraSetup | LidarSetup, parallel_frames: int) -> Extractor:
+    return setup.load(parallel_frames) if isinstance(setup, CameraSetup) else setup.load()
+
+
+def read_frame(extractor: Extractor, decode: Callable[[], Frame]) -> Reading | InvalidFrameError:
+    """Holds no state, so many frames can be read at once."""
+    try:
+        frame = decode()
+        features = extractor.extract(frame)
+    except InvalidFrameError as error:
+        return error
+    for name, vector in features.items():
+        if not np.isfinite(vector).all():
+            return InvalidFrameError("model_error", f"The feature {name} is not finite.")
+    return Reading(frame, frame_fingerprint(frame), features)
+
+
+class FrozenWatch:
+    """Notices a driver that repeats its last frame. A parked car's frames differ by their noise."""
+
+    def __init__(self, period_s: float) -> None:
+        # Some drivers repeat a frame now and then to keep their rate.
+        self._limit = max(2, math.ceil(FROZEN_AFTER_S / period_s))
+        self._last: int | None = None
+        self._repeats = 0
+
+    def check(self, reading: Reading | InvalidFrameError) -> Reading | InvalidFrameError:
+        """The reading, or an error in its place once the data has been the same for too long."""
+        if isinstance(reading, InvalidFrameError):
+            return reading
+        self._repeats = self._repeats + 1 if reading.fingerprint == self._last else 0
+        self._last = reading.fingerprint
+        if self._repeats < self._limit:
+            return reading
+        return InvalidFrameError("frozen", "The sensor keeps sending the very same data.")

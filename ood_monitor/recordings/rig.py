@@ -1,0 +1,110 @@
+"""Which topic of a recording carries which sensor."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import get_args
+
+from ood_monitor.errors import RecordingError
+from ood_monitor.recordings.recording import Recording
+from ood_monitor.schema import Schema
+from ood_monitor.sensors.frames import SensorKind
+
+TRANSPORT_SUFFIX = "/compressed"
+
+
+class Sensor(Schema):
+    """A camera or LiDAR of the rig."""
+
+    kind: SensorKind
+    topics: tuple[str, ...]
+    """Where it was seen, the most usual first."""
+    any_topic: bool = False
+    """It was found as the rig's only one of its kind, so a recording's only one is taken for it."""
+
+
+def find_sensors(drives: Sequence[Sequence[Recording]]) -> dict[str, Sensor]:
+    """Name the sensors of a fleet: `camera` or `lidar` for a lone one, else after its topic."""
+    # Real topic names come first, as they are what a live node should listen to.
+    named = [r for drive in drives for r in drive if r.has_topic_names]
+    unnamed = [r for drive in drives for r in drive if not r.has_topic_names]
+    sensors: dict[str, Sensor] = {}
+    for kind in get_args(SensorKind):
+        topics: dict[str, str] = {}
+        for group in (named, unnamed):
+            seen = Counter(topic for r in group for topic in _streams(r, kind).values())
+            for topic in sorted(seen, key=lambda topic: (-seen[topic], topic)):
+                topics.setdefault(_base(topic), topic)
+        if not topics:
+            continue
+        if all(_has_at_most_one(drive, kind) for drive in drives):
+            sensors[kind] = Sensor(kind=kind, topics=tuple(topics.values()), any_topic=True)
+            continue
+        for base, name in _short_names(sorted(topics), kind).items():
+            sensors[name] = Sensor(kind=kind, topics=(topics[base],))
+    return sensors
+
+
+def named_sensors(topics: Mapping[str, str], recordings: Sequence[Recording]) -> dict[str, Sensor]:
+    """The sensors that the user asked for by topic."""
+    found = {name: topic for recording in recordings for name, topic in recording.topics.items()}
+    sensors = {}
+    for name, wanted in topics.items():
+        wanted = "/" + wanted.lstrip("/")
+        topic = found.get(wanted) or found.get(wanted + TRANSPORT_SUFFIX)
+        if not topic:
+            usable = ", ".join(sorted(name for name, topic in found.items() if topic.kind))
+            raise RecordingError(f"No recording has the topic {wanted}. Sensor topics: {usable}.")
+        if not topic.kind:
+            raise RecordingError(f"{topic.name} cannot be monitored: {topic.unusable}")
+        sensors[name] = Sensor(kind=topic.kind, topics=(topic.name,))
+    return sensors
+
+
+def topics_by_sensor(sensors: Mapping[str, Sensor], recording: Recording) -> dict[str, str]:
+    """The topic of each sensor that this recording has."""
+    of_kind = Counter(sensor.kind for sensor in sensors.values())
+    found = {}
+    for name, sensor in sensors.items():
+        streams = _streams(recording, sensor.kind)
+        known = [topic for topic in sensor.topics if _base(topic) in streams]
+        if known:
+            exact = recording.topics.get(known[0])
+            found[name] = known[0] if exact and exact.messages else streams[_base(known[0])]
+        elif len(streams) == of_kind[sensor.kind] == 1 and (
+            sensor.any_topic or not recording.has_topic_names
+        ):
+            [found[name]] = streams.values()
+    if len(set(found.values())) < len(found):
+        pairs = ", ".join(f"{name}={topic}" for name, topic in found.items())
+        raise RecordingError(f"Two sensors cannot share a topic of {recording.path}: {pairs}.")
+    return found
+
+
+def _base(topic: str) -> str:
+    return topic.removesuffix(TRANSPORT_SUFFIX)
+
+
+def _streams(recording: Recording, kind: SensorKind) -> dict[str, str]:
+    """Topics by base name. A camera recorded both raw and compressed is one sensor, read raw."""
+    topics = [name for name, t in recording.topics.items() if t.kind == kind and t.messages]
+    return {_base(topic): topic for topic in sorted(topics, reverse=True)}
+
+
+def _has_at_most_one(drive: Sequence[Recording], kind: SensorKind) -> bool:
+    # Some recorders write a bag per topic, so the whole drive counts.
+    named = {base for r in drive if r.has_topic_names for base in _streams(r, kind)}
+    return len(named) <= 1 and all(len(_streams(r, kind)) <= 1 for r in drive)
+
+
+def _short_names(topics: list[str], kind: SensorKind) -> dict[str, str]:
+    """`/sensing/camera/front/image_raw` becomes `camera_front`: the kind, then what differs."""
+    words = {topic: re.findall("[A-Za-z0-9]+", topic) for topic in topics}
+    common = set.intersection(*map(set, words.values()))
+    names = {
+        topic: "_".join([kind, *(word for word in words[topic] if word not in {*common, kind})])
+        for topic in topics
+    }
+    if len(set(names.values())) < len(topics):
+        return {topic: f"{kind}_{number}" for number, topic in enumerate(topics, 1)}
+    return names
