@@ -63,21 +63,29 @@ def find_kitti_sensors(folder: Path) -> list[SensorFiles]:
 def group_by_sensor(entries: Sequence[Path]) -> list[SensorFiles]:
     """Sort loose files into a camera and a LiDAR, or by the channel in nuScenes' file names."""
     groups: dict[tuple[str, SensorKind], list[Path]] = defaultdict(list)
-    for file in _without_strays([entry for entry in entries if file_kind(entry)]):
+    for file in entries:
         if (kind := file_kind(file)) and not file.is_dir():
             channel = _NUSCENES_CHANNEL.search(file.name)
             groups[channel[1].lower() if channel else kind, kind].append(file)
-    return [SensorFiles(name, kind, files) for (name, kind), files in groups.items()]
+    sensors = [SensorFiles(*key, _without_strays(files)) for key, files in groups.items()]
+    # Beside a sequence, a lone `poses_01.csv`, or a few files without numbers, are no sensor.
+    sequences = [s for s in sensors if len(s.files) > 1 and any(map(_is_numbered, s.files))]
+    return sequences or sensors
 
 
 def _without_strays(files: list[Path]) -> list[Path]:
     """Among numbered frames, `preview.png` is none; among .bin files, `poses_2.csv` is none."""
-    numbered = [file for file in files if re.search(r"\d", file.stem)]
-    if 2 * len(numbered) > len(files):
+    numbered = [file for file in files if _is_numbered(file)]
+    if 2 * len(numbered) >= len(files):
         files = numbered
-    suffixes = Counter(file.suffix.lower() for file in files if file_kind(file) == "lidar")
-    usual = [suffix for suffix, _ in suffixes.most_common(1)]
-    return [file for file in files if file_kind(file) == "camera" or file.suffix.lower() in usual]
+    if file_kind(files[0]) == "camera":
+        return files
+    [(usual, _)] = Counter(file.suffix.lower() for file in files).most_common(1)
+    return [file for file in files if file.suffix.lower() == usual]
+
+
+def _is_numbered(file: Path) -> bool:
+    return any(character.isdigit() for character in file.stem)
 
 
 class FolderRecording:

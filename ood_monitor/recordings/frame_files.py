@@ -84,7 +84,7 @@ def _read_csv(path: Path) -> _Columns:
 
 
 def _read_pcd(path: Path) -> _Columns:
-    from pypcd4 import MetaData, PointCloud
+    from pypcd4.pypcd4 import MetaData, PointCloud
 
     with path.open("rb") as file:
         head = file.read(4096).decode(errors="replace").partition("\nDATA")[0]

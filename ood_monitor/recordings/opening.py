@@ -77,16 +77,23 @@ def _open_folder(path: Path, folder: Path) -> Recording:
     inner = [entry for entry in entries if _holds_recording(entry)]
     # A picture beside some recordings is a stray, and so is a sub-folder among many frames.
     if frames > len(inner) and not parts:
-        return FolderRecording(path, sensors)
+        recording = FolderRecording(path, sensors)
+        used = {file for sensor in sensors for file in sensor.files}
+        if strays := [entry for entry in entries if file_kind(entry) and entry not in used]:
+            recording.notes.append(f"Ignored, as no part of a sequence: {_first_names(strays)}")
+        return recording
     if not inner:
         raise RecordingError(f"{folder} holds no recording. {_WHAT_IS_READ}")
     if len(inner) > 1:
-        names = ", ".join(entry.name for entry in inner[:3]) + (", …" if len(inner) > 3 else "")
         raise RecordingError(
-            f"{folder} holds {len(inner)} recordings ({names}). "
+            f"{folder} holds {len(inner)} recordings ({_first_names(inner)}). "
             f"Pass them one by one, e.g. {folder / '*'}"
         )
     return _open_folder(path, inner[0]) if inner[0].is_dir() else _open_file(path, inner[0])
+
+
+def _first_names(entries: Sequence[Path]) -> str:
+    return ", ".join(entry.name for entry in entries[:3]) + (", …" if len(entries) > 3 else "")
 
 
 def _bag_files(entries: Sequence[Path]) -> list[Path]:

@@ -64,7 +64,9 @@ def _decode_other(data: NDArray[np.uint8], declared: str) -> NDArray[Any]:
         )
     except Image.DecompressionBombError as error:
         raise InvalidFrameError("too_large", "The image claims too many pixels.") from error
-    except (OSError, ValueError, cv2.error) as error:
+    except InvalidFrameError:
+        raise
+    except Exception as error:  # Each codec reports a damaged header in its own way.
         raise InvalidFrameError(
             "malformed",
             f"The data, of format {declared!r}, is no whole JPEG, {', '.join(_OTHER_FORMATS)}.",
