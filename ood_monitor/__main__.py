@@ -1,0 +1,3 @@
+from ood_monitor.cli.main import main
+
+main()

@@ -1,0 +1,177 @@
+"""The commands that need ROS 2: run, play and demo."""
+
+import signal
+import tempfile
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ood_monitor.cli.console import console, progress
+from ood_monitor.errors import ConfigError, OodMonitorError, ProfileError
+from ood_monitor.ros import description, transport
+from ood_monitor.ros.runner import Runner
+from ood_monitor.ros.stopping import POLL_S, Stop
+
+if TYPE_CHECKING:
+    from ood_monitor.profile.profile import Profile
+
+
+def run(
+    profile: Annotated[
+        Path | None, typer.Argument(help="Default: where `calibrate` writes.", show_default=False)
+    ] = None,
+    topic: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SENSOR=TOPIC", help="Listen here, not where it was calibrated."),
+    ] = None,
+    params_file: Annotated[
+        Path | None, typer.Option(exists=True, dir_okay=False, help="ROS parameters, as YAML.")
+    ] = None,
+    use_sim_time: Annotated[
+        bool, typer.Option("--use-sim-time", help="Stamp reports with the time on /clock.")
+    ] = False,
+) -> None:
+    """Run the ROS 2 nodes until Ctrl-C, as `ros2 launch` would."""
+    _require_ros()
+    stop = Stop()
+    topics = _parse_topics(topic or [], profile)
+    processes = description.nodes(
+        profile, topics, params_file=params_file, use_sim_time=use_sim_time
+    )
+    with Runner(processes, console.print) as runner:
+        while not stop.wait(POLL_S):
+            runner.tend()
+
+
+def play(
+    drive: Annotated[Path, typer.Argument(help="A bag, a video, or a folder of frames.")],
+    rate: Annotated[float, typer.Option(min=0.001, help="1 is the recorded speed.")] = 1.0,
+    loop: Annotated[bool, typer.Option("--loop", help="Start again at the end.")] = False,
+    prefix: Annotated[str, typer.Option(help="Goes before every topic's name.")] = "",
+    best_effort: Annotated[
+        bool, typer.Option("--best-effort", help="Publish as many drivers do, not reliably.")
+    ] = False,
+    wait: Annotated[
+        float, typer.Option(min=0, help="Seconds to wait for subscribers before the first frame.")
+    ] = 15.0,
+) -> None:
+    """Publish a drive's camera and LiDAR topics."""
+    _require_ros()
+    stop = Stop()
+    transport.prepare_to_publish_frames()
+    from ood_monitor.recordings.opening import open_recording, require_sensors
+    from ood_monitor.ros.player import Player
+    from ood_monitor.ros.session import session
+
+    recording = open_recording(drive)
+    require_sensors(recording)
+    with session(lambda: Player(recording, stop, prefix=prefix, reliable=not best_effort)) as (
+        player,
+        executor,
+    ):
+        console.print(f"Playing {drive} on {', '.join(player.topics)}.")
+        if unheard := player.wait_for_subscribers(executor, wait):
+            console.print(f"Nobody subscribes to {', '.join(unheard)}.")
+        published = player.play(rate=rate, loop=loop)
+    console.print(*recording.notes, f"Published {published:,} messages.", sep="\n")
+
+
+def demo(
+    no_wait: Annotated[
+        bool, typer.Option("--no-wait", help="Exit when the replay ends, instead of looping.")
+    ] = False,
+    write: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Only write the profile and the bag here.")
+    ] = None,
+) -> None:
+    """Calibrate on a synthetic street, then watch both sensors fail, live over ROS 2."""
+    if not write:
+        _require_ros()
+    # So that the scratch folders go on SIGTERM too.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    from ood_monitor.ros.demo import DRIVES, FAILURES, write_demo
+
+    console.print(f"This demo is synthetic: a camera and a LiDAR on {DRIVES} rendered drives.")
+    with tempfile.TemporaryDirectory(prefix="ood_monitor_demo_") as scratch:
+        files = description.DemoFiles(write or Path(scratch) / "demo")
+        profile = write_demo(files.folder, progress)
+        for name, claim in profile.certificate.sensors.items():
+            console.print(
+                f"Certified for {name}: on average at most {claim.bound:.1%} of a clean drive is "
+                f"flagged ({claim.confidence:.0%} confidence, {claim.units} held-out drives)."
+            )
+        console.print("\nOn one more drive, which calibration has not seen:")
+        for each in FAILURES:
+            fault = each.fault.replace("_", " ")
+            console.print(f"  {each.sensor}: {fault} from {each.from_s} s to {each.to_s} s")
+        if write:
+            console.print(f"Wrote {files.profile} and {files.bag}.")
+        else:
+            _replay(files, profile, loop=not no_wait)
+
+
+def _replay(files: description.DemoFiles, profile: "Profile", *, loop: bool) -> None:
+    transport.isolate()
+    from rich.live import Live
+
+    from ood_monitor.cli.dashboard import Dashboard
+    from ood_monitor.ros.listener import Listener
+    from ood_monitor.ros.session import session
+
+    console.print(
+        "Replaying it through the ROS 2 nodes, on loopback in a private domain."
+        + (" Ctrl-C ends it.\n" if loop else "\n")
+    )
+    stop, board, log = Stop(), Dashboard(console, profile.sensors), files.folder / "nodes.log"
+    namespace = description.REPLAY_NAMESPACE
+    with (
+        log.open("ab") as output,
+        Runner(files.processes(loop=loop), lambda _: None, output) as runner,
+        session(lambda: Listener(namespace, profile.sensors, board.on_verdict, board.on_alarm)) as (
+            _,
+            executor,
+        ),
+        Live(console=console, auto_refresh=False, transient=not console.is_terminal) as live,
+    ):
+        while runner.exit_code is None and not stop.requested:
+            runner.tend()
+            executor.spin_once(timeout_sec=POLL_S)
+            live.update(board, refresh=True)
+    if not stop.requested and (runner.exit_code or not all(board.counts.values())):
+        raise OodMonitorError(f"The replay failed. The nodes said:\n{log.read_text()}")
+    console.print()
+    for sensor, counts in board.counts.items():
+        flagged = counts["ood"] + counts["invalid"]
+        console.print(f"{sensor}: {counts.total()} synthetic frames judged, {flagged} flagged.")
+    console.print("On your own drives: ood-monitor calibrate DRIVE..., then ood-monitor run.")
+
+
+def _parse_topics(options: list[str], profile: Path | None) -> dict[str, str]:
+    topics = {}
+    for option in options:
+        sensor, _, topic = option.partition("=")
+        if not (sensor.isidentifier() and topic):
+            raise ConfigError(f"--topic takes SENSOR=TOPIC, as in camera=/front/image: {option!r}")
+        topics[sensor] = topic
+    if topics:
+        from ood_monitor.files import default_profile_path
+        from ood_monitor.profile.storage import load_profile
+
+        try:
+            loaded = load_profile(profile or default_profile_path())
+        except ProfileError:
+            return topics  # The nodes report it, and wait for a good one.
+        for sensor in topics:
+            loaded.sensor(sensor)
+    return topics
+
+
+def _require_ros() -> None:
+    if not find_spec("rclpy"):
+        raise OodMonitorError(
+            "This command needs ROS 2, and Python cannot find rclpy. Source your installation "
+            "(`source /opt/ros/jazzy/setup.bash`) or, if you have none, run `scripts/setup` in "
+            "the checkout, which installs ROS from wheels."
+        )

@@ -1,0 +1,71 @@
+"""The frames that wait for a sensor's thread."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+
+MAX_FRAMES = 64
+
+
+@dataclass(frozen=True)
+class Arrival:
+    serialized: bytes
+    msgtype: str
+    received_s: float
+    """On the steady clock."""
+
+
+class Backlog:
+    """Keeps every frame through a hiccup. Once one has waited too long, keeps only the newest."""
+
+    def __init__(
+        self, max_age_s: Callable[[], float], clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        self._max_age_s = max_age_s
+        self._clock = clock
+        self._waiting: deque[Arrival] = deque()
+        self._changed = threading.Condition()
+        self._behind = False
+        self._closed = False
+        self.received = 0
+        self.dropped = 0
+
+    def put(self, arrival: Arrival) -> None:
+        with self._changed:
+            self.received += 1
+            self._waiting.append(arrival)
+            self._catch_up()
+            self._changed.notify()
+
+    def take(self) -> Arrival | None:
+        """Wait for the next frame. None once closed."""
+        with self._changed:
+            while not self._waiting and not self._closed:
+                self._behind = False
+                self._changed.wait()
+            if self._closed:
+                return None
+            self._catch_up()
+            return self._waiting.popleft()
+
+    def clear(self) -> None:
+        with self._changed:
+            self._drop_all_but(0)
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify()
+
+    def _catch_up(self) -> None:
+        waited_s = self._clock() - self._waiting[0].received_s
+        self._behind |= waited_s > self._max_age_s() or len(self._waiting) > MAX_FRAMES
+        if self._behind:
+            self._drop_all_but(1)
+
+    def _drop_all_but(self, keep: int) -> None:
+        while len(self._waiting) > keep:
+            self._waiting.popleft()
+            self.dropped += 1

@@ -1,0 +1,89 @@
+"""The processes that the launch file and `ood-monitor run` both start.
+
+`ros2 launch` imports this under the system's Python, so it needs the standard library alone.
+"""
+
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from ood_monitor.ros.stopping import PARENT_VARIABLE
+
+NAMESPACE = "/ood_monitor"
+REPLAY_NAMESPACE = "/ood_monitor/replay"
+NODES = ("camera_monitor", "lidar_monitor", "rig_supervisor")
+RESPAWN_DELAY_S = 1.0
+# A first start may download and compile the networks.
+REPLAY_WAIT_S = 900
+
+
+@dataclass(frozen=True)
+class Process:
+    executable: str
+    arguments: tuple[str, ...]
+    respawn: bool = False
+
+
+def environment() -> dict[str, str]:
+    """What to add to each process's environment."""
+    # glibc then reuses a frame's memory instead of mapping and faulting it in afresh.
+    tuning = {"MALLOC_MMAP_THRESHOLD_": "33554432", "MALLOC_TRIM_THRESHOLD_": "268435456"}
+    unset = {name: value for name, value in tuning.items() if name not in os.environ}
+    return {**unset, PARENT_VARIABLE: str(os.getpid())}
+
+
+def nodes(
+    profile: Path | None = None,
+    topics: Mapping[str, str] | None = None,
+    *,
+    params_file: Path | None = None,
+    use_sim_time: bool = False,
+    replay: bool = False,
+) -> list[Process]:
+    """The two monitors and the supervisor. In a replay, all they touch is in its namespace."""
+    parameters: dict[str, str | bool] = {
+        f"{sensor}.topic": topic for sensor, topic in (topics or {}).items()
+    }
+    arguments = ["--ros-args"]
+    if params_file:
+        arguments += ["--params-file", str(params_file)]
+    if profile:
+        parameters["profile"] = str(profile)
+    if use_sim_time:
+        parameters["use_sim_time"] = True
+    if replay:
+        parameters["topic_prefix"] = REPLAY_NAMESPACE
+        arguments += ["-r", f"__ns:={REPLAY_NAMESPACE}"]
+        arguments += ["-r", f"/diagnostics:={REPLAY_NAMESPACE}/diagnostics"]
+    for name, value in parameters.items():
+        # ROS reads the value as YAML, so a bare path could become a number or a mapping.
+        arguments += ["-p", f"{name}:={json.dumps(value, ensure_ascii=False)}"]
+    return [Process(executable, tuple(arguments), respawn=True) for executable in NODES]
+
+
+def player(drive: Path, *, loop: bool = False) -> Process:
+    """Publishes a recording to nodes that were started with `replay`."""
+    options = ["--prefix", REPLAY_NAMESPACE, "--wait", str(REPLAY_WAIT_S), *["--loop"] * loop]
+    return Process("ood-monitor", ("play", *options, "--", str(drive)))
+
+
+@dataclass(frozen=True)
+class DemoFiles:
+    folder: Path
+
+    @property
+    def profile(self) -> Path:
+        return self.folder / "demo.profile"
+
+    @property
+    def bag(self) -> Path:
+        return self.folder / "failing_drive"
+
+    def writer(self) -> Process:
+        return Process("ood-monitor", ("demo", "--write", str(self.folder)))
+
+    def processes(self, *, loop: bool, params_file: Path | None = None) -> list[Process]:
+        monitors = nodes(self.profile, params_file=params_file, replay=True)
+        return [*monitors, player(self.bag, loop=loop)]

@@ -1,0 +1,64 @@
+"""The three node processes. Each is ready for Ctrl-C before it imports anything slow."""
+
+import os
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from ood_monitor.ros import transport
+from ood_monitor.ros.stopping import Stop
+
+if TYPE_CHECKING:
+    from rclpy.node import Node
+
+    from ood_monitor.sensors.frames import SensorKind
+
+
+def camera_monitor() -> None:
+    _monitor("camera")
+
+
+def lidar_monitor() -> None:
+    _monitor("lidar")
+
+
+def rig_supervisor() -> None:
+    stop = _prepare()
+    from ood_monitor.ros.supervisor import Supervisor
+
+    _serve(Supervisor, stop)
+
+
+def _monitor(kind: "SensorKind") -> None:
+    stop = _prepare()
+    transport.prepare_to_receive_frames()
+    from ood_monitor.ros.monitor_node import MonitorNode
+
+    _serve(lambda: MonitorNode(kind), stop)
+
+
+def _prepare() -> Stop:
+    # Each sensor has a thread, and the networks a pool. More pools would only fight them.
+    for pool in ("OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
+        os.environ.setdefault(pool, "1")
+    return Stop()
+
+
+def _serve(create: Callable[[], "Node"], stop: Stop) -> None:
+    from rclpy.exceptions import ParameterException
+
+    from ood_monitor.ros.session import session
+
+    try:
+        with session(create, sys.argv) as (_, executor):
+            while not stop.requested:
+                executor.spin_once()  # The node's steady timer keeps this from blocking.
+    except ParameterException as error:
+        sys.exit(f"Error: {error}")
+    # A thread may be deep in a network, where Python's own shutdown could wait or crash.
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    executables = (camera_monitor, lidar_monitor, rig_supervisor)
+    {executable.__name__: executable for executable in executables}[sys.argv[1]]()
