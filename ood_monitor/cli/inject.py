@@ -1,18 +1,16 @@
 """`ood-monitor inject`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from ood_monitor.cli import options
 from ood_monitor.cli.console import console, progress
 
 
 def inject(
-    drive: Annotated[Path, typer.Argument(metavar="DRIVE", help="A bag, video or frame folder.")],
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="DIR", help="The new bag's folder.")
-    ],
+    drive: options.DriveArgument,
+    output: options.NewFolder,
     fault: Annotated[
         list[str],
         typer.Option(
@@ -55,7 +53,7 @@ def inject(
             on_frame=advance,
         )
     for note in recording.notes:
-        console.print(f"Note: {note}")
+        console.print(note)
     for name, stream in recording.topics.items():
         if stream.kind:
             line = f"{name}: {done.faulted[name]:,} of {stream.messages:,} frames faulted"
@@ -63,4 +61,4 @@ def inject(
             console.print(
                 line + (f", {damaged:,} damaged and left as they were" if damaged else "")
             )
-    console.print(f"Wrote {output}, with the ground truth in {output / TRUTH_FILE}.")
+    console.print(f"Wrote {output}, with the ground truth in {output / TRUTH_FILE}", soft_wrap=True)

@@ -13,6 +13,7 @@ from PIL import Image
 
 from ood_monitor.faults.fault import Faulted
 from ood_monitor.faults.selection import Strike
+from ood_monitor.spreadsheet import as_text
 
 TRUTH_FILE = "faults.csv"
 MASK_FOLDER = "masks"
@@ -41,8 +42,7 @@ class TruthWriter:
         self, topic: str, stamp_ns: int | None, received_ns: int, effects: Sequence[Effect]
     ) -> None:
         """A row for each fault of a frame, or one without a fault if it was left alone."""
-        # ROS topics start with a slash. Whatever else a bag holds must not read as a formula.
-        frame = (topic if topic.startswith("/") else f"'{topic}", stamp_ns, received_ns)
+        frame = (as_text(topic), stamp_ns, received_ns)
         if not effects:
             self._rows.writerow([*frame, *[None] * (len(_COLUMNS) - len(frame))])
         for strike, faulted in effects:
