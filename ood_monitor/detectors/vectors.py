@@ -94,10 +94,10 @@ class VectorDetector(Detector):
 
     def join(self, parts: Sequence[Floats]) -> Matrix:
         """A new matrix, which the caller may change."""
-        matrices = [as_matrix(part) for part in parts]
+        matrices: list[Floats] = [as_matrix(part) for part in parts]
         if self.normalize:
             matrices = [m / np.maximum(np.sqrt(squared_norms(m)), 1e-12)[:, None] for m in matrices]
-        return np.concatenate(matrices, axis=1)
+        return np.concatenate(matrices, axis=1, dtype=np.float32)
 
     def fitting_rows(self, features: Features, *, min_rows: int = 2) -> Matrix:
         require_features(features, self.features, min_rows=min_rows)

@@ -1,0 +1,1 @@
+"""Training a classifier on labelled images, for the scores that read logits."""
