@@ -5,6 +5,7 @@ import tracemalloc
 from contextlib import closing
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -248,8 +249,8 @@ def test_real_compressed_frames_match_their_raw_frames(real_data):
     for sample in raw.samples(cameras):
         [twin] = packed.samples([f"{sample.topic}/compressed"])
         error = twin.decode().pixels * 1.0 - sample.decode().pixels
-        assert np.abs(error).mean() < 5
-        assert np.abs(error.mean(axis=(0, 1))).max() < 0.5
+        # JPEG smooths the sensor's noise away, so compare the mean colours of regions.
+        assert np.abs(cv2.resize(error, (8, 6), interpolation=cv2.INTER_AREA)).max() < 2
 
 
 def test_a_bag_of_raw_packets_says_what_it_has_and_needs(real_data):

@@ -4,7 +4,7 @@ import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 
@@ -86,8 +86,9 @@ def _read(file: Path, contents: Contents, topics: Collection[str]) -> Iterator[R
     with _opened(file) as (storage, plain):
         if contents.is_indexed:
             yield from storage.read_indexed(plain, topics)
-        else:
-            whole = islice(storage.scan(plain), contents.counts.total())
+            return
+        with closing(storage.scan(plain)) as scanned:
+            whole = islice(scanned, contents.counts.total())
             yield from (message for message in whole if message.channel.topic in topics)
 
 

@@ -3,7 +3,7 @@
 import io
 import struct
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Generator, Iterator
 from pathlib import Path
 from typing import IO
 
@@ -54,7 +54,7 @@ def read_indexed(path: Path, topics: Collection[str]) -> Iterator[RawMessage]:
             yield RawMessage(channels[channel.id], message.log_time, message.data)
 
 
-def scan(path: Path) -> Iterator[RawMessage]:
+def scan(path: Path) -> Generator[RawMessage, None, None]:
     """The library's own scan would drop the last chunk of a killed recording, or cut a message."""
     schemas: dict[int, records.Schema] = {}
     channels: dict[int, Channel] = {}

@@ -2,7 +2,7 @@
 
 import io
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Generator, Iterator
 from pathlib import Path
 from typing import IO, BinaryIO, cast
 
@@ -54,7 +54,7 @@ def read_indexed(path: Path, topics: Collection[str]) -> Iterator[RawMessage]:
             yield RawMessage(channels[connection.id], received_ns, data)
 
 
-def scan(path: Path) -> Iterator[RawMessage]:
+def scan(path: Path) -> Generator[RawMessage, None, None]:
     """The library refuses a bag without its index."""
     channels: dict[int, Channel] = {}
     with path.open("rb") as file:

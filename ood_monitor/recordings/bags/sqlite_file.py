@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Generator, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -30,7 +30,7 @@ def read_indexed(path: Path, topics: Collection[str]) -> Iterator[RawMessage]:
             yield RawMessage(channels[key], received_ns, data)
 
 
-def scan(path: Path) -> Iterator[RawMessage]:
+def scan(path: Path) -> Generator[RawMessage, None, None]:
     with _connect(path) as database:
         # Without this, SQLite refuses a file that is shorter than its header says.
         database.execute("PRAGMA writable_schema = ON")

@@ -2,7 +2,7 @@
 
 import bz2
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Generator, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, NamedTuple, Protocol, cast
@@ -51,7 +51,7 @@ class Storage(Protocol):
     def read_indexed(self, path: Path, topics: Collection[str]) -> Iterator[RawMessage]:
         """The messages of these topics, in the order in which they were received."""
 
-    def scan(self, path: Path) -> Iterable[RawMessage]:
+    def scan(self, path: Path) -> Generator[RawMessage, None, None]:
         """Every message, in the file's order. Raises where the file is cut."""
 
 
