@@ -36,7 +36,7 @@ _ALWAYS = (
 )
 _ALARMS = (
     "Alarm claims are for drives as long as these, with every frame scored. They leave out alarms "
-    "for a silent sensor or a dead monitor. Each drive's alarms per hour count up to the stated cap."
+    "for a silent sensor or a dead monitor. A drive's alarms per hour count up to the stated cap."
 )
 _TARGET = (
     "Thresholds were chosen on the certifying data by fixed-sequence testing. A sensor's bound is "

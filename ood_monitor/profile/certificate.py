@@ -8,7 +8,7 @@ Unit = Literal["drive", "frame", "block"]
 
 
 class Claim(Schema):
-    """An upper bound on the expected value, for a new nominal unit, of what `empirical` measured."""
+    """An upper bound on what `empirical` measures, as expected of a new nominal unit."""
 
     units: int
     empirical: float | None = None

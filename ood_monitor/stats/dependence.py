@@ -106,7 +106,7 @@ def between_group_share(groups: Sequence[ArrayLike]) -> float | None:
 def _correlations(columns: Floats) -> Floats:
     """Pearson's, with 0 for a constant column."""
     with np.errstate(invalid="ignore", divide="ignore"):
-        return np.nan_to_num(np.atleast_2d(np.corrcoef(columns, rowvar=False)))
+        return np.atleast_2d(np.nan_to_num(np.corrcoef(columns, rowvar=False))).astype(np.float64)
 
 
 def _chi_square_fit(statistic: Floats, scale: float, degrees: float) -> ChiSquareFit:

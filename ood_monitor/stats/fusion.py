@@ -35,7 +35,7 @@ def fuse(
         raise ValueError("weights must be finite, none negative and at least one positive")
     (used,) = votes.nonzero()
     standardise, combine = _METHODS[method]
-    evidence = np.array([standardise(nulls[i], columns[i]) for i in used])
+    evidence = np.array([standardise(nulls[i], columns[i]) for i in used.tolist()])
     return combine(evidence, votes[used] * (len(used) / votes.sum()))
 
 
@@ -58,4 +58,4 @@ _METHODS: dict[
 
 def _weighted_sum(evidence: Floats, weights: Floats) -> Floats:
     # Added row by row: a frame then gets the same bits alone as in a batch, which decides ties.
-    return np.cumsum(weights[:, None] * evidence, axis=0)[-1]
+    return np.asarray((weights[:, None] * evidence).cumsum(axis=0)[-1])

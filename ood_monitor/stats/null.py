@@ -32,9 +32,10 @@ class EmpiricalNull:
             raise ValueError("a null needs at least one finite score, and none that is NaN or -inf")
         weights = np.ones(len(values)) if groups is None else _weights(np.asarray(groups)[valid])
         knots, knot_of = np.unique(values, return_inverse=True)
-        mass = np.bincount(knot_of, weights)
+        mass = np.bincount(knot_of, weights).astype(np.float64)
         at_least = np.append(np.cumsum(mass[::-1])[::-1], 0.0)
-        levels = (1 + at_least) / (1 + at_least[0])
+        at_least[0] = len(values)  # As the weights add up to, but for rounding.
+        levels = (1 + at_least) / (1 + len(values))
         mean = float(np.average(values, weights=weights))
         std = float(np.sqrt(np.average((values - mean) ** 2, weights=weights)))
         std = std if len(knots) > 1 else 1.0
@@ -58,7 +59,7 @@ class EmpiricalNull:
         return self.levels[self.knots.searchsorted(np.asarray(scores, dtype=np.float64))]
 
     def log_p(self, scores: ArrayLike) -> Floats:
-        """ln p, with an exponential tail past the highest nominal score to keep far scores apart."""
+        """ln p, with an exponential tail past the last knot to keep far scores in order."""
         values = np.asarray(scores, dtype=np.float64)
         beyond = np.maximum(values - self.knots[-1], 0.0) / self.tail_scale
         log_p: Floats = np.log(self.p_value(values)) - beyond
@@ -107,7 +108,7 @@ def _knots_to_keep(levels: Floats) -> NDArray[np.intp]:
 
 def _mean_excess(knots: Floats, mass: Floats, levels: Floats) -> float:
     """The scale of an exponential fitted to the upper tail; 0 where all scores are equal."""
-    first = min(np.count_nonzero(levels > _TAIL_SHARE), len(knots) - 1)
+    first = min(int((levels > _TAIL_SHARE).sum()), len(knots) - 1)
     if first == 0:
         return 0.0
     return float(np.average(knots[first:] - knots[first - 1], weights=mass[first:]))
