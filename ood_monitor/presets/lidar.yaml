@@ -1,6 +1,7 @@
 # The LiDAR chain of every preset.
 features: {}
 detectors:
-  mahalanobis: {type: mahalanobis, features: [sweep]}
+  # Not standardised: `sweep` is already in units of what a change of street explains.
   knn: {type: knn, features: [sweep]}
+  fault_head: {type: fault_head, features: [symptoms], l2: 0.001}
 fusion: z_mean

@@ -18,7 +18,7 @@ GROUND_BAND_M = 0.15
 _PLANE_POINTS = 1024
 _PLANE_TRIPLES = np.random.default_rng(0).random((3, 96))
 _MIN_UPRIGHT = np.cos(np.radians(35))
-_MIN_GROUND_SHARE = 0.08
+_MIN_PLANE_SHARE = 0.133
 
 
 @dataclass(frozen=True)
@@ -80,33 +80,37 @@ def azimuth_span(azimuth_deg: Floats) -> tuple[float, float]:
     return float(seen[(widest + 1) % len(seen)] - 180), float(360 - blind[widest])
 
 
-def fit_ground(xyz: Floats, up: Floats) -> Plane | None:
-    """The best-supported low plane that faces roughly `up` (RANSAC, then least squares)."""
+def sample_points(xyz: Floats, count: int) -> Floats:
     # A golden-ratio stride, because a whole one can keep landing on the same few beams.
-    picks = (np.arange(_PLANE_POINTS) * 0.6180339887 % 1 * xyz.shape[1]).astype(np.intp)
-    sample = xyz[:, picks].astype(np.float64)
-    low = sample[:, np.argsort(up @ sample)[: _PLANE_POINTS * 3 // 5]]
-    a, b, c = low.T[(_PLANE_TRIPLES * low.shape[1]).astype(np.intp)]
+    picks = (np.arange(count) * 0.6180339887 % 1 * xyz.shape[1]).astype(np.intp)
+    return xyz[:, picks].astype(np.float64)
+
+
+def fit_plane(xyz: Floats, up: Floats, band_m: float = GROUND_BAND_M / 2) -> Plane | None:
+    """The best plane that faces roughly `up`: RANSAC, then least squares within `band_m` of it."""
+    a, b, c = xyz.T[(_PLANE_TRIPLES * xyz.shape[1]).astype(np.intp)]
     normals = np.cross(b - a, c - a)
     normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-12
-    offsets = np.abs(normals @ low - (normals * a).sum(axis=1, keepdims=True))
-    support = (offsets < GROUND_BAND_M / 2).sum(axis=1) * (np.abs(normals @ up) > _MIN_UPRIGHT)
-    if support.max() < _MIN_GROUND_SHARE * _PLANE_POINTS:
+    offsets = np.abs(normals @ xyz - (normals * a).sum(axis=1, keepdims=True))
+    support = (offsets < GROUND_BAND_M / 2).mean(axis=1) * (np.abs(normals @ up) > _MIN_UPRIGHT)
+    if support.max() < _MIN_PLANE_SHARE:
         return None
     offset = offsets[support.argmax()]
     for _ in range(3):
-        inliers = low[:, offset < GROUND_BAND_M / 2]
+        inliers = xyz[:, offset < band_m]
         centre = inliers.mean(axis=1)
         normal = np.linalg.eigh(np.cov(inliers, bias=True))[1][:, 0]
-        offset = np.abs(normal @ low - normal @ centre)
+        offset = np.abs(normal @ xyz - normal @ centre)
     normal = normal if normal @ up > 0 else -normal
     return Plane(normal, float(-normal @ centre))
 
 
 def find_ground(xyz: Floats) -> Plane | None:
     """The ground of a sensor whose mounting is unknown: upright, or else upside down."""
+    sample = sample_points(xyz, _PLANE_POINTS)
     for sign in (1.0, -1.0):
-        plane = fit_ground(xyz, np.array([0.0, 0.0, sign]))
+        low = sample[:, np.argsort(sign * sample[2])[: _PLANE_POINTS * 3 // 5]]
+        plane = fit_plane(low, np.array([0.0, 0.0, sign]))
         if plane is not None and plane.height_m > -2 * GROUND_BAND_M:
             return plane
     return None

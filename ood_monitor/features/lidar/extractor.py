@@ -18,13 +18,14 @@ from ood_monitor.sensors.frames import Frame, Sweep
 MIN_RETURNS = 32
 _MIN_SHARE_OF_RETURNS = 0.03
 _ONE_EACH = Field(min_length=len(TOLERANCES), max_length=len(TOLERANCES))
+_FAULT_DIRECTIONS = np.sign([below - above for below, above in TOLERANCES.values()])
 
 
 class Baseline(Schema):
-    """Each statistic's usual value, and how far from it is still ordinary."""
+    """Each statistic's usual value, and how far below and above it is still ordinary."""
 
     usual: Annotated[tuple[float, ...], _ONE_EACH]
-    tolerance: Annotated[tuple[PositiveFloat, ...], _ONE_EACH]
+    tolerance: Annotated[tuple[tuple[PositiveFloat, PositiveFloat], ...], _ONE_EACH]
 
 
 class LidarExtractor:
@@ -37,11 +38,15 @@ class LidarExtractor:
     def extract(self, frame: Frame) -> Features:
         rays = self._rays(frame)
         statistics = Survey(self._geometry, rays).statistics(self._coverage)
-        departure = (statistics - self._baseline.usual) / self._baseline.tolerance
+        departure = statistics - self._baseline.usual
+        departure /= np.where(departure < 0, *np.transpose(self._baseline.tolerance))
         # Flat near zero, so that many ordinary departures do not add up to one fault.
         sweep = np.sign(departure) * np.log1p(np.abs(departure) ** 3)
+        # A head standardises its input, and would blow up a statistic that no fault moves.
+        symptoms = np.maximum(sweep * _FAULT_DIRECTIONS, 0)[_FAULT_DIRECTIONS != 0]
         return {
             "sweep": sweep.astype(np.float32),
+            "symptoms": symptoms.astype(np.float32),
             "count": np.array([np.log(len(rays) / self._geometry.returns)], np.float32),
         }
 

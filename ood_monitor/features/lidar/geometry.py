@@ -7,12 +7,22 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
-from ood_monitor.faults.lidar.rays import GROUND_BAND_M, Plane, Rays, azimuth_span, find_ground
+from ood_monitor.faults.lidar.rays import (
+    GROUND_BAND_M,
+    Plane,
+    Rays,
+    azimuth_span,
+    find_ground,
+    fit_plane,
+    sample_points,
+)
 from ood_monitor.schema import Floats, Schema
 
 ROWS = 256
 BANDS = 16
 SECTORS = 72
+_ROAD_SAMPLE = 2048
+_LEAST_ROAD_POINTS = 100
 
 _PerRow = Annotated[tuple[NonNegativeFloat, ...], Field(min_length=ROWS, max_length=ROWS)]
 _PerCell = Annotated[
@@ -48,6 +58,17 @@ class Ground(Schema):
     def plane(self) -> Plane:
         return Plane(np.array(self.normal), self.height_m)
 
+    def road_underfoot(self, rays: Rays) -> Plane | None:
+        """The nearest ground. A vehicle stands level with it, but not with a verge or a hill."""
+        usual, sample = self.plane(), sample_points(rays.xyz, _ROAD_SAMPLE)
+        low = sample[:, usual.heights(sample) < max(self.height_m / 2, 2 * GROUND_BAND_M)]
+        if low.shape[1] < _LEAST_ROAD_POINTS:
+            return None
+        steepest_first = np.argsort(usual.normal @ low / np.linalg.norm(low, axis=0))
+        nearest = low[:, steepest_first[: low.shape[1] * 2 // 5]]
+        # A wide band averages over camber and kerbs, where a narrow one would pick one side.
+        return fit_plane(nearest, usual.normal, 2 * GROUND_BAND_M)
+
 
 class Geometry(Schema):
     """What a healthy sweep of this sensor holds, whatever the street."""
@@ -80,7 +101,8 @@ def banded(by_row: Floats) -> Floats:
 def learn_geometry(sweeps: Sequence[Rays]) -> Geometry:
     view = _learn_view(sweeps)
     planes = [find_ground(rays.xyz) for rays in sweeps]
-    ground = _usual_ground(planes)
+    if ground := _usual_ground(planes):
+        ground = _usual_ground([ground.road_underfoot(rays) for rays in sweeps])
     counts, on_ground = [], np.zeros((BANDS, SECTORS))
     for rays, plane in zip(sweeps, planes, strict=True):
         rows, around, inside = view.place(rays)

@@ -42,7 +42,7 @@ class LidarFeatures(Schema):
     """The sweep descriptor. It has no settings: calibration learns them from the sensor."""
 
     def names(self) -> list[str]:
-        return ["sweep", "count"]
+        return ["sweep", "symptoms", "count"]
 
     def learn(self, frames: Iterable[Sweep]) -> LidarSetup:
         """Reads at most 64 usable sweeps, so give it a sample spread over the drives."""
@@ -62,6 +62,6 @@ def _learn_baseline(geometry: Geometry, sweeps: list[Rays]) -> Baseline:
     statistics = np.array([Survey(geometry, rays).statistics(coverage) for rays in sweeps])
     usual = np.median(statistics, axis=0)
     # A statistic that is noisy on this sensor gets more room, and none gets less.
-    spread = 1.5 * np.quantile(np.abs(statistics - usual), 0.9, axis=0)
-    tolerance = np.maximum(spread, list(TOLERANCES.values()))
+    spread = 1.5 * np.abs(np.quantile(statistics, [0.05, 0.95], axis=0) - usual)
+    tolerance = np.maximum(spread.T, list(TOLERANCES.values()))
     return Baseline(usual=usual.round(6).tolist(), tolerance=tolerance.round(6).tolist())

@@ -2,36 +2,40 @@
 
 import numpy as np
 
-from ood_monitor.faults.lidar.rays import Rays, fit_ground
+from ood_monitor.faults.lidar.rays import Rays
 from ood_monitor.features.lidar.coverage import Coverage
 from ood_monitor.features.lidar.geometry import Geometry, tally
 from ood_monitor.features.lidar.texture import Texture
 from ood_monitor.schema import Floats
 
 TOLERANCES = {
-    "fill": 0.1,
-    "road_fill": 0.1,
-    "worst_sector": 0.3,
-    "dead_rows": 0.1,
-    "outside": 0.2,
-    "near": 0.1,
-    "reach": 0.6,
-    "roughness": 0.5,
-    "holes": 0.05,
-    "road_holes": 0.04,
-    "in_front": 0.03,
-    "behind": 0.03,
-    "droplets": 0.04,
-    "plume": 0.1,
-    "level": 0.4,
-    "road_level": 0.5,
-    "fade": 0.4,
-    "speckle": 0.35,
-    "flicker": 0.1,
-    "tilt": 1.5,
-    "height": 0.2,
+    "fill": (0.1, 0.15),
+    "road_fill": (0.1, 0.15),
+    "worst_sector": (0.35, 1),
+    "dead_rows": (1, 0.11),
+    "outside": (0.25, 0.25),
+    "near": (0.12, 0.12),
+    "reach": (0.6, 1),
+    "roughness": (1.2, 0.6),
+    "holes": (0.2, 0.05),
+    "road_holes": (0.2, 0.04),
+    "in_front": (0.2, 0.04),
+    "behind": (0.2, 0.033),
+    "droplets": (0.2, 0.05),
+    "plume": (0.3, 0.1),
+    "level": (0.35, 0.5),
+    "road_level": (0.55, 0.7),
+    "fade": (0.5, 1),
+    "road_fade": (0.4, 1),
+    "speckle": (1, 0.35),
+    "flicker": (0.3, 0.08),
+    "tilt": (10, 1.2),
+    "height": (0.25, 0.25),
 }
-"""How far a change of street alone may move each statistic. A short drive cannot show this."""
+"""How far down and up a change of street alone may move each statistic.
+
+A short drive cannot show this. The injected faults push towards the tighter side, if there is one.
+"""
 
 _TILT_WITHOUT_GROUND_DEG = 10.0
 
@@ -65,7 +69,7 @@ class Survey:
         if self._geometry.ground is None:
             return {"tilt": 0.0, "height": 0.0}, None
         usual = self._geometry.ground.plane()
-        plane = fit_ground(self._rays.xyz, usual.normal)
+        plane = self._geometry.ground.road_underfoot(self._rays)
         if plane is None:
             return {"tilt": _TILT_WITHOUT_GROUND_DEG, "height": 0.0}, None
         tilt = np.degrees(np.arccos(min(plane.normal @ usual.normal, 1)))

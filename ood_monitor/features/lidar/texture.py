@@ -14,7 +14,7 @@ _COLUMNS = 2048
 _ENOUGH_VALUES = 16_384
 _WEAK = 0.08
 _WEATHER_REACH_M = 12.0
-_LEAST_ROAD_RETURNS = 200
+_LEAST_RETURNS = 100
 
 
 def low_mean(values: Floats, among: Mask | None, share: float) -> float:
@@ -75,7 +75,7 @@ class Texture:
         road = nearby
         if heights is not None:
             on_ground = self._linked & (np.abs(heights.take(self._order)) < GROUND_BAND_M)
-            road = on_ground if np.count_nonzero(on_ground) >= _LEAST_ROAD_RETURNS else nearby
+            road = on_ground if np.count_nonzero(on_ground) >= _LEAST_RETURNS else nearby
         return {
             "roughness": np.log(low_mean(self._bend, road, 0.5) + 2e-3),
             "holes": _share(self._hole, self._smooth),
@@ -108,12 +108,19 @@ class Texture:
         def log_level(values: Floats, among: Mask | None, share: float = 0.95) -> float:
             return float(np.log(max(low_mean(values, among, share), 0) + 0.01))
 
+        def fade(near: Mask, far: Mask) -> float:
+            enough = min(np.count_nonzero(near), np.count_nonzero(far)) >= _LEAST_RETURNS
+            return log_level(own, far) - log_level(own, near) if enough else 0.0
+
         distant = self._range > 1.5 * self._geometry.range_m
+        close = self._range < 0.6 * self._geometry.range_m
+        lit_road = lit & road
         return {
             "level": log_level(own, self._linked),
             "road_level": log_level(own, road),
-            "fade": log_level(own, lit & distant) - log_level(own, lit & nearby),
-            "speckle": log_level(np.abs(before + after - 2 * own), lit & road, 0.7),
+            "fade": fade(lit & nearby, lit & distant),
+            "road_fade": fade(lit_road & close, lit_road & ~nearby),
+            "speckle": log_level(np.abs(before + after - 2 * own), lit_road, 0.7),
             "flicker": _share((own > 0) != (after > 0), self._smooth),
         }
 
