@@ -24,6 +24,7 @@ def defocus(canvas: Canvas, radius: float) -> Painted:
 def motion_blur(canvas: Canvas, length: float) -> Painted:
     """Smear along a line that wobbles about a steady direction."""
     angle = canvas.steady.uniform(0, math.pi) + canvas.episode.frame_rng().normal(0, 0.12)
+    angle %= math.pi
     length_px = max(length * size_of(canvas.pixels), 2.0)
     # Averaging two copies L/2 apart, then L/4 apart and so on, makes L taps in log2(L) passes.
     steps = length_px / 2 ** np.arange(1, round(math.log2(length_px)) + 1)

@@ -139,3 +139,11 @@ def test_any_picture_keeps_its_shape_and_type(name, shape, level, severity, seed
     assert (pixels.shape, pixels.dtype) == (original.shape, original.dtype)
     assert mask is None or (mask.shape, mask.dtype) == (shape, bool)
     assert (original == level).all()
+
+
+def test_motion_blur_works_in_every_direction():
+    picture = Picture(np.random.default_rng(0).integers(0, 256, (40, 900, 3), np.uint8))
+    for seed in range(100):
+        blurred = CAMERA_FAULTS["motion_blur"].apply(picture, Episode(3, seed)).frame
+        assert blurred.pixels.shape == picture.pixels.shape
+        assert blurred.pixels.std() < picture.pixels.std() / 2
