@@ -8,7 +8,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, StringConstraints, ValidationError, model_validator
 from pydantic_core import ErrorDetails
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from ood_monitor.detectors.registry import AnyDetector
 from ood_monitor.errors import ConfigError
@@ -35,7 +36,7 @@ class Chain(Schema):
 
     detectors: dict[Name, AnyDetector] = Field(min_length=1)
     fusion: FusionMethod = "z_mean"
-    weights: dict[Name, Annotated[float, Field(ge=0)]] = {}
+    weights: dict[Name, Annotated[float, Field(ge=0)]] = Field(default_factory=dict)
     """A detector that is not named here has weight 1."""
     faults: tuple[str, ...] | None = None
     """The faults that heads train on. All of them if not given."""
@@ -84,7 +85,7 @@ class Config(Schema):
     unit: Unit = "drive"
     block_s: float = Field(60.0, gt=0)
     seed: int = Field(0, ge=0)
-    sensors: dict[Name, str] = {}
+    sensors: dict[Name, str] = Field(default_factory=dict)
     """Sensor names and their topics. Calibration finds them by itself if none is given."""
     camera: CameraChain
     lidar: LidarChain

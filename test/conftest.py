@@ -1,8 +1,13 @@
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
+from support.fleet import dct_config, write_fleet
+
+from ood_monitor.calibration.calibrate import calibrate
+from ood_monitor.profile.storage import save_profile
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
@@ -14,3 +19,13 @@ def real_data():
     if not folder:
         pytest.skip("needs real sensor data: set OOD_MONITOR_DATA to its folder")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def small_fleet(tmp_path_factory):
+    """Thirty tiny drives, their certified profile, and its file."""
+    folder = tmp_path_factory.mktemp("fleet")
+    drives = write_fleet(folder, range(30))
+    profile = calibrate(drives, dct_config(folder))
+    save_profile(profile, folder / "fleet.profile")
+    return SimpleNamespace(drives=drives, profile=profile, file=folder / "fleet.profile")

@@ -27,6 +27,7 @@ from ood_monitor.profile.certificate import Certificate
 from ood_monitor.profile.operating_point import OperatingPoint
 from ood_monitor.profile.profile import Contents, Profile, SensorProfile, nested
 from ood_monitor.progress import Progress, silent
+from ood_monitor.recordings.recording import gathered_notes
 from ood_monitor.recordings.rig import Sensor, find_sensors, named_sensors
 from ood_monitor.schema import Arrays
 
@@ -90,12 +91,7 @@ def calibrate(
         },
         certificate=certificate,
         drives=records,
-        notes=tuple(
-            f"{source.name}: {note}"
-            for drive in drives
-            for source in drive.recordings
-            for note in source.recording.notes
-        ),
+        notes=gathered_notes(source.recording for drive in drives for source in drive.recordings),
     )
     return Profile.of(contents, arrays | samples)
 
@@ -134,12 +130,12 @@ def prepare_sensors(
 
 
 def _require_reachable_target(name: str, plan: Plan, rule: SplitRule, config: Config) -> None:
-    """Refuse before the slow part where even a monitor that flags nothing would miss the target."""
+    """Refuse before the slow part if even a monitor that flags nothing would miss the target."""
     if config.certify and not plan.certifying:
         unit, needed = config.unit, rule.units_for(rule.useful)
         raise CalibrationError(
             f"Cannot certify {config.certify * 100:g}% for {name}: that takes {needed} {unit}s "
-            f"({rule.useful} to certify, with no frame flagged, and the rest to fit), and it has "
+            f"({rule.useful} to certify and the rest to fit), and it has "
             f"{plan.units}. Record at least {max(needed - plan.units, 1)} more, or raise the target."
         )
 

@@ -7,13 +7,14 @@ from functools import partial
 import numpy as np
 
 from ood_monitor.calibration.extraction import Extraction
-from ood_monitor.calibration.folds import balanced, folds_by_part, folds_by_time
+from ood_monitor.calibration.folds import Fold, balanced, folds_by_part, folds_by_time
 from ood_monitor.calibration.plan import Part, Rows, rows_of
 from ood_monitor.calibration.traces import Trace
 from ood_monitor.config import Chain
 from ood_monitor.detectors.detector import FaultedCopies, MissingInputError, TrainingSet
 from ood_monitor.errors import CalibrationError
 from ood_monitor.monitor.scorer import Scorer, detector_scores, fused_scores
+from ood_monitor.parallel import one_blas_thread, ordered_map
 from ood_monitor.profile.profile import Fit
 from ood_monitor.progress import Progress, silent
 from ood_monitor.schema import Arrays, Floats
@@ -45,19 +46,17 @@ def fit_chain(
     usable = _usable_rows(name, data, parts)
     by_part = folds_by_part(usable)
     folds = by_part or folds_by_time(np.concatenate(usable), data.timeline.period_s)
+    rows = balanced(usable)
     with progress(f"Fitting {name}", len(folds) + 1) as advance:
-        rows = balanced(usable)
-        chain, fitted, notes = _fit_what_is_possible(chain, _training_set(data, rows, seed))
+        with one_blas_thread():
+            chain, fitted, notes = _fit_what_is_possible(chain, _training_set(data, rows, seed))
         advance()
         scores = np.full((len(data.frames), len(chain.detectors)), np.nan)
         faulted_scores = []
-        for fold in folds:
-            training = replace(_training_set(data, fold.fitting, seed), full_size=len(rows))
-            models = {key: detector.fit(training) for key, detector in chain.detectors.items()}
-            score = partial(detector_scores, chain, models)
-            scores[fold.held_out] = data.frames.apply(score, fold.held_out)
-            if len(copies := _copies_of(data, fold.held_out)):
-                faulted_scores.append(data.copies.apply(score, copies))
+        held_out = ordered_map(partial(_score_held_out, chain, data, seed, len(rows)), folds)
+        for fold, (clean, faulted) in zip(folds, held_out, strict=True):
+            scores[fold.held_out] = clean
+            faulted_scores += faulted
             advance()
 
     scored = np.concatenate(usable)
@@ -92,6 +91,18 @@ def fit_chain(
             notes=tuple(notes),
         ),
     )
+
+
+def _score_held_out(
+    chain: Chain, data: Extraction, seed: int, full_size: int, fold: Fold
+) -> tuple[Floats, list[Floats]]:
+    """Each detector's scores of the fold's held-out frames, and of any faulted copies of them."""
+    training = replace(_training_set(data, fold.fitting, seed), full_size=full_size)
+    fitted = {name: detector.fit(training) for name, detector in chain.detectors.items()}
+    score = partial(detector_scores, chain, fitted)
+    copies = _copies_of(data, fold.held_out)
+    faulted = [data.copies.apply(score, copies)] if len(copies) else []
+    return data.frames.apply(score, fold.held_out), faulted
 
 
 def _usable_rows(name: str, data: Extraction, parts: Sequence[Part]) -> list[Rows]:

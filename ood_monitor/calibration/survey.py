@@ -1,4 +1,4 @@
-"""A first pass over the recordings that decodes nothing: when each frame was taken, and its hash."""
+"""A first pass, which decodes nothing: when each frame was taken, and its hash."""
 
 import hashlib
 from collections.abc import Mapping, Sequence

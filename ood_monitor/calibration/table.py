@@ -58,8 +58,9 @@ class FeatureTable:
 
     def take(self, rows: Rows) -> Features:
         """The features of these valid rows."""
-        taken = np.memmap(self._file, self._layout, "r")
-        return {name: np.array(taken[name][rows]) for name in taken.dtype.names}
+        assert self._layout is not None, "no row is valid"
+        stored = np.memmap(self._file, self._layout, "r")
+        return {name: np.asarray(stored[name][rows]) for name in self._layout.names or ()}
 
     def apply(self, score: Callable[[Features], Floats], rows: Rows) -> Floats:
         """`score` of these valid rows, of which there is at least one, a few thousand at a time."""

@@ -92,7 +92,7 @@ def _sensor_notes(sensor: SensorCertificate) -> Iterator[str]:
     yield (
         f"Method: {sensor.method}. Of all {counted(sensor.frames, 'frame')}, "
         f"{percent(sensor.pooled)} were flagged and {sensor.invalid_frames:,} invalid. "
-        f"No valid bound from {counted(sensor.units, sensor.unit)} is under {percent(sensor.floor)}."
+        f"No valid bound from {sensor.units:,} {sensor.unit}s is under {percent(sensor.floor)}."
     )
     if sensor.paper:
         yield (

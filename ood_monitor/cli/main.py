@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from ood_monitor.cli import profiles, recordings
+from ood_monitor.cli import inject, profiles, recordings, train
 from ood_monitor.errors import OodMonitorError
 
 app = typer.Typer(
@@ -20,6 +20,8 @@ for command in (
     recordings.score,
     recordings.inspect,
     recordings.convert,
+    inject.inject,
+    train.train,
 ):
     app.command()(command)
 

@@ -60,11 +60,13 @@ def calibrate(
         alpha=alpha,
         delta=delta,
         certify=target,
-        unit=unit and unit.value,
+        unit=unit.value if unit else None,
         block_s=block_seconds,
     )
     require_free(output, overwrite=force)
-    profile = make_profile(drives, settings, progress, manifest and read_manifest(manifest))
+    profile = make_profile(
+        drives, settings, progress, read_manifest(manifest) if manifest else None
+    )
     save_profile(profile, output, overwrite=force)
     print_calibration(profile, output)
 
@@ -98,7 +100,7 @@ def certify(
     old = load_profile(profile)
     settings = load_config(
         delta=old.contents.delta if delta is None else delta,
-        unit=unit and unit.value,
+        unit=unit.value if unit else None,
         block_s=block_seconds,
     )
     if output:
@@ -110,7 +112,7 @@ def certify(
         block_s=settings.block_s,
         delta=settings.delta,
         progress=progress,
-        manifest=manifest and read_manifest(manifest),
+        manifest=read_manifest(manifest) if manifest else None,
     )
     if not output:
         backup = profile.with_name(f"{profile.name}.{old.id}")

@@ -1,10 +1,9 @@
 """What calibration did, in plain words."""
 
 import shlex
+import textwrap
 from collections.abc import Iterator
 from pathlib import Path
-
-from rich.padding import Padding
 
 from ood_monitor.calibration.split import SplitRule
 from ood_monitor.cli.console import console
@@ -35,7 +34,7 @@ def print_calibration(profile: Profile, path: Path) -> None:
     for name, sensor in contents.sensors.items():
         console.print(f"\n{name} ({sensor.topic})", style="bold")
         for line in (sensor.setup.describe(), *_fit(contents, name), *_promise(contents, name)):
-            console.print(Padding(line, (0, 0, 0, 2), expand=False))
+            console.print(textwrap.indent(textwrap.fill(line, console.width - 2), "  "))
     quoted = shlex.quote(str(path))
     console.print(
         f"\nWrote profile {profile.id} to {path}\n"

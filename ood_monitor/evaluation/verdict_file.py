@@ -14,6 +14,7 @@ from ood_monitor.parallel import WORKERS
 from ood_monitor.profile.profile import Profile
 from ood_monitor.progress import Progress, silent
 from ood_monitor.recordings.opening import open_recording
+from ood_monitor.recordings.recording import gathered_notes
 from ood_monitor.spreadsheet import as_text
 
 COLUMNS = (
@@ -77,9 +78,7 @@ def score_to_csv(
                 tallies[drive, verdict.sensor].add(verdict)
                 advance()
 
-    notes = [
-        f"{drive}: {note}" for drive, recording in recordings.items() for note in recording.notes
-    ]
+    notes = list(gathered_notes(recordings.values()))
     for drive in found:
         if missing := [name for name in sensors if name not in found[drive]]:
             notes.append(f"{drive}: no frames of {', '.join(missing)}, so no verdicts for them.")

@@ -36,7 +36,8 @@ def load_profile(path: str | PathLike[str]) -> Profile:
     file = Path(path).expanduser()
     if not file.is_file():
         raise ProfileError(
-            f"There is no profile at {file}. Make one with: ood-monitor calibrate DRIVE... -o {file}"
+            f"There is no profile at {file}. "
+            f"Make one with: ood-monitor calibrate DRIVE... -o {file}"
         )
     if file.stat().st_size > MAX_PROFILE_BYTES:
         raise ProfileError(

@@ -1,6 +1,7 @@
 """What every kind of recording offers."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -58,3 +59,15 @@ class Recording(Protocol):
 
     def samples(self, topics: Collection[str]) -> Iterator[Sample]:
         """Stream the messages of these sensor topics in recorded order, damaged ones included."""
+
+
+def gathered_notes(recordings: Iterable[Recording]) -> tuple[str, ...]:
+    """Each note once, with the recordings that it is about."""
+    names = defaultdict(list)
+    for recording in recordings:
+        for note in recording.notes:
+            names[note].append(recording.path.resolve().name)
+    return tuple(
+        f"{', '.join(about[:3])}{f' and {len(about) - 3} more' if about[3:] else ''}: {note}"
+        for note, about in names.items()
+    )
