@@ -11,9 +11,10 @@ from pathlib import Path
 
 import xxhash
 
-from ood_monitor.errors import ConfigError, OutputError
+from ood_monitor.errors import ConfigError, ModelError, OutputError
 from ood_monitor.features.camera.runtime import core, ov
 from ood_monitor.features.camera.sources import Deviation, Mean, NetworkSource
+from ood_monitor.features.camera.weights import sha256_of
 from ood_monitor.files import cache_dir, staged
 
 # Raise it whenever the same source would convert to another graph than before.
@@ -48,13 +49,17 @@ def cached_graph(source: NetworkSource, sha256: str) -> Graph:
     recipe = source.model_dump_json(exclude={"path", "checkpoint", "mean", "std", "channels"})
     key = json.dumps([_CONVERSION_VERSION, sha256, recipe, *map(version, _LIBRARIES)])
     xml, weights, normalisation = _cached(
-        f"{xxhash.xxh3_128_hexdigest(key.encode())}.zip", lambda: _serialise(source.convert())
+        f"{xxhash.xxh3_128_hexdigest(key.encode())}.zip", lambda: _convert(source, sha256)
     )
     mean, std = json.loads(normalisation)
     return Graph(core().read_model(xml, weights), tuple(mean), tuple(std))
 
 
-def _serialise(graph: Graph) -> list[bytes]:
+def _convert(source: NetworkSource, sha256: str) -> list[bytes]:
+    graph = source.convert()
+    files = source.weight_files()
+    if sha256_of(files) != sha256:
+        raise ModelError(f"{files[0]} changed while it was being read. Try again.")
     with tempfile.TemporaryDirectory() as scratch:
         xml = Path(scratch) / "model.xml"
         ov.save_model(graph.model, xml, compress_to_fp16=False)

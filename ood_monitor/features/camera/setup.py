@@ -29,8 +29,10 @@ class _Sources(Schema):
         """SOURCE.TAP for each tap of a network, and SOURCE for a descriptor."""
         names: list[str] = []
         for name, source in self.sources.items():
-            is_network = isinstance(source, NetworkSource)
-            names += [f"{name}.{tap}" for tap in source.taps] if is_network else [name]
+            if isinstance(source, NetworkSource):
+                names += [f"{name}.{tap}" for tap in source.taps]
+            else:
+                names.append(name)
         return names
 
     def _network_sources(self) -> dict[str, NetworkSource]:

@@ -1,4 +1,4 @@
-"""The kinds of feature source. To add one, subclass Descriptor or NetworkSource and list it below."""
+"""The kinds of feature source. A new one subclasses Descriptor or NetworkSource, in `Source`."""
 
 from abc import abstractmethod
 from pathlib import Path

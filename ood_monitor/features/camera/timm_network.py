@@ -1,6 +1,7 @@
 """A timm model with its weights loaded and its taps as outputs. Importing this imports torch."""
 
 import difflib
+import math
 import warnings
 from functools import partial
 from pathlib import Path
@@ -63,7 +64,7 @@ def load_timm(source: TimmSource) -> torch.nn.Module:
             pretrained_cfg_overlay={
                 "state_dict": state,
                 "num_classes": options["num_classes"],
-                "custom_load": False,
+                "label_offset": 0,
             },
             **options,
         )
@@ -77,12 +78,16 @@ def load_timm(source: TimmSource) -> torch.nn.Module:
 
 def _read_checkpoint(path: Path) -> dict[str, torch.Tensor]:
     try:
-        return timm.models.load_state_dict(str(path), weights_only=True)
+        state = timm.models.load_state_dict(str(path), weights_only=True)
     except Exception as error:
         raise ModelError(
             f"Cannot read {path} as weights ({type(error).__name__}). It must be a .safetensors "
             "file, or a state dict of plain tensors written by torch.save."
         ) from error
+    if not state:
+        # Given nothing, timm would download the pretrained weights in its place.
+        raise ModelError(f"{path} holds no weights. Save the model's state dict in it.")
+    return state
 
 
 def _count_classes(state: dict[str, torch.Tensor], config: PretrainedCfg) -> int:
@@ -97,7 +102,9 @@ class Tapped(torch.nn.Module):
         super().__init__()
         self.network = network
         self.taps = taps
-        self.stages = {stage["module"]: stage for stage in getattr(network, "feature_info", ())}
+        modules = dict(network.named_modules())
+        listed = getattr(network, "feature_info", ())
+        self.stages = {stage["module"]: stage for stage in listed if stage["module"] in modules}
         has_class_token = getattr(network, "cls_token", None) is not None
         ends = {"cls": has_class_token, "pooled": True, "logits": network.num_classes > 0}
         require_taps(name, taps, [*self.stages, *(end for end in ends if ends[end])])
@@ -130,11 +137,19 @@ class Tapped(torch.nn.Module):
         self, output: torch.Tensor, stage: dict[str, Any], picture: torch.Tensor
     ) -> torch.Tensor:
         if output.ndim == 3:
+            height, width = self._patch_grid(int(output.shape[1]), stage["reduction"], picture)
             # Class and register tokens come first, then the patches row by row.
-            height, width = (int(side) // stage["reduction"] for side in picture.shape[2:])
-            patches = output[:, getattr(self.network, "num_prefix_tokens", 0) :]
+            patches = output[:, -height * width :]
             return patches.transpose(1, 2).reshape(1, stage["num_chs"], height, width)
         channels_last = getattr(self.network, "output_fmt", None) == "NHWC"
         if channels_last or output.shape[1] != stage["num_chs"]:
             return output.permute(0, 3, 1, 2)
         return output
+
+    def _patch_grid(self, tokens: int, stride: int, picture: torch.Tensor) -> tuple[int, int]:
+        # Some networks pad a partial patch, and others drop it.
+        for whole in (math.ceil, math.floor):
+            height, width = (whole(int(side) / stride) for side in picture.shape[2:])
+            if 0 <= tokens - height * width <= getattr(self.network, "num_prefix_tokens", 1):
+                return height, width
+        raise ModelError(f"{tokens} tokens do not form a grid of patches.")

@@ -61,7 +61,7 @@ def _reading(path: Path, form: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        raise ModelError(f"Cannot read {path} as a {form} model: {error}") from error
+        raise ModelError(f"Cannot read {path} as {form}: {error}") from error
 
 
 def _cut(source: FileSource, model: ov.Model, outputs: Mapping[str, Any], shape: Any) -> Graph:

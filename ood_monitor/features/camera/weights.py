@@ -1,12 +1,14 @@
 """Finding a network's weights, and telling whether they have changed."""
 
 import hashlib
+import threading
 from collections.abc import Iterable
 from pathlib import Path
 
 from ood_monitor.errors import ConfigError, ModelError
 
 _HUB_FILE = "model.safetensors"
+_downloading = threading.Lock()
 
 
 def sha256_of(paths: Iterable[Path]) -> str:
@@ -25,7 +27,8 @@ def hub_weights(model: str) -> Path:
     if cached := _in_hub_cache(f"timm/{model}"):
         return cached
     repository = _repository_of(model)
-    return _in_hub_cache(repository) or _download(repository)
+    with _downloading:
+        return _in_hub_cache(repository) or _download(repository)
 
 
 def _in_hub_cache(repository: str) -> Path | None:
@@ -40,7 +43,7 @@ def _repository_of(model: str) -> str:
 
     repository = pretrained_config(model).hf_hub_id
     if not repository:
-        raise ConfigError(f"timm has no pretrained weights for {model}. Give a `checkpoint`.")
+        raise ConfigError(f"timm has no weights on the hub for {model}. Give a `checkpoint`.")
     return str(repository)
 
 
@@ -55,8 +58,9 @@ def _download(repository: str) -> Path:
     except Exception as error:  # The client's versions raise the errors of different HTTP stacks.
         raise ModelError(
             f"The weights of {repository} are not on this machine and could not be downloaded "
-            f"({type(error).__name__}). Connect once, or run `hf download {repository} "
-            f"{_HUB_FILE}` elsewhere and copy its hub cache to {constants.HF_HUB_CACHE}."
+            f"({type(error).__name__}). Connect once, give a local `checkpoint`, or run "
+            f"`hf download {repository} {_HUB_FILE}` elsewhere and copy that machine's hub "
+            f"cache to {constants.HF_HUB_CACHE}."
         ) from error
     finally:
         constants.HF_HUB_DISABLE_TELEMETRY = users_choice
