@@ -1,0 +1,1 @@
+../ood_monitor/ros/fastdds_large_messages.xml

@@ -1,0 +1,16 @@
+# An example for `params_file:=` and `ood-monitor run --params-file`, with the defaults.
+# Add a block for each further sensor, under the name that the profile gives it.
+/**:
+  ros__parameters:
+    autostart: true
+    monitor_timeout_s: 0.8
+    camera:
+      # topic: /camera/image_raw
+      # stale_after_s: 0.6
+      stalled_after_s: 0.9
+      max_backlog_s: 0.5
+    lidar:
+      # topic: /lidar/points
+      # stale_after_s: 0.6
+      stalled_after_s: 0.9
+      max_backlog_s: 0.5
