@@ -2,14 +2,16 @@
 
 import signal
 import tempfile
+from collections.abc import Iterable
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ood_monitor.cli import options
 from ood_monitor.cli.console import console, progress
-from ood_monitor.errors import ConfigError, OodMonitorError, ProfileError
+from ood_monitor.errors import OodMonitorError, ProfileError
 from ood_monitor.ros import description, transport
 from ood_monitor.ros.runner import Runner
 from ood_monitor.ros.stopping import POLL_S, Stop
@@ -22,10 +24,7 @@ def run(
     profile: Annotated[
         Path | None, typer.Argument(help="Default: where `calibrate` writes.", show_default=False)
     ] = None,
-    topic: Annotated[
-        list[str] | None,
-        typer.Option(metavar="SENSOR=TOPIC", help="Listen here, not where it was calibrated."),
-    ] = None,
+    topic: options.Topics = None,
     params_file: Annotated[
         Path | None, typer.Option(exists=True, dir_okay=False, help="ROS parameters, as YAML.")
     ] = None,
@@ -36,7 +35,8 @@ def run(
     """Run the ROS 2 nodes until Ctrl-C, as `ros2 launch` would."""
     _require_ros()
     stop = Stop()
-    topics = _parse_topics(topic or [], profile)
+    if topics := options.pairs(topic, "--topic", "SENSOR=TOPIC"):
+        _require_sensors(profile, topics)
     processes = description.nodes(
         profile, topics, params_file=params_file, use_sim_time=use_sim_time
     )
@@ -46,7 +46,7 @@ def run(
 
 
 def play(
-    drive: Annotated[Path, typer.Argument(help="A bag, a video, or a folder of frames.")],
+    drive: options.DriveArgument,
     rate: Annotated[float, typer.Option(min=0.001, help="1 is the recorded speed.")] = 1.0,
     loop: Annotated[bool, typer.Option("--loop", help="Start again at the end.")] = False,
     prefix: Annotated[str, typer.Option(help="Goes before every topic's name.")] = "",
@@ -148,24 +148,16 @@ def _replay(files: description.DemoFiles, profile: "Profile", *, loop: bool) -> 
     console.print("On your own drives: ood-monitor calibrate DRIVE..., then ood-monitor run.")
 
 
-def _parse_topics(options: list[str], profile: Path | None) -> dict[str, str]:
-    topics = {}
-    for option in options:
-        sensor, _, topic = option.partition("=")
-        if not (sensor.isidentifier() and topic):
-            raise ConfigError(f"--topic takes SENSOR=TOPIC, as in camera=/front/image: {option!r}")
-        topics[sensor] = topic
-    if topics:
-        from ood_monitor.files import default_profile_path
-        from ood_monitor.profile.storage import load_profile
+def _require_sensors(profile: Path | None, sensors: Iterable[str]) -> None:
+    from ood_monitor.files import default_profile_path
+    from ood_monitor.profile.storage import load_profile
 
-        try:
-            loaded = load_profile(profile or default_profile_path())
-        except ProfileError:
-            return topics  # The nodes report it, and wait for a good one.
-        for sensor in topics:
-            loaded.sensor(sensor)
-    return topics
+    try:
+        loaded = load_profile(profile or default_profile_path())
+    except ProfileError:
+        return  # The nodes report it, and wait for a good one.
+    for sensor in sensors:
+        loaded.sensor(sensor)
 
 
 def _require_ros() -> None:
