@@ -82,7 +82,8 @@ class Config(Schema):
     """The chance that a certified bound is wrong."""
     certify: Share | None = None
     """A target for the bound, which then sets the threshold in place of alpha."""
-    unit: Unit = "drive"
+    unit: Unit | None = None
+    """What the certificate counts: drives, unless every recording is marked as stills."""
     block_s: float = Field(60.0, gt=0)
     seed: int = Field(0, ge=0)
     sensors: dict[Name, str] = Field(default_factory=dict)

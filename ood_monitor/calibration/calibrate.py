@@ -13,11 +13,11 @@ from ood_monitor.calibration.manifest import Manifest
 from ood_monitor.calibration.operating_point import fit_operating_point
 from ood_monitor.calibration.plan import Plan, build_timelines, plan_split
 from ood_monitor.calibration.provenance import record_drives
-from ood_monitor.calibration.split import SplitRule
+from ood_monitor.calibration.split import SplitRule, choose_unit
 from ood_monitor.calibration.survey import Surveyed, survey
 from ood_monitor.calibration.target import Fitting, certify_target
 from ood_monitor.calibration.traces import Trace
-from ood_monitor.config import Config
+from ood_monitor.config import Config, Unit
 from ood_monitor.errors import CalibrationError
 from ood_monitor.features.camera.setup import CameraSetup
 from ood_monitor.features.lidar.setup import LidarSetup
@@ -49,7 +49,9 @@ def calibrate(
     manifest: Manifest | None = None,
 ) -> Profile:
     """The same recordings give the same profile, in whatever order they are listed."""
-    drives = group_into_drives(survey(paths, manifest, progress))
+    surveyed = survey(paths, manifest, progress)
+    unit = choose_unit(config.unit, (source.recording for source in surveyed))
+    drives = group_into_drives(surveyed)
     sensors = prepare_sensors(drives, config, progress)
     extract(drives, {name: each.data for name, each in sensors.items()}, progress)
     chains = {
@@ -63,7 +65,7 @@ def calibrate(
         )
         for name, each in sensors.items()
     }
-    points, certificate = _thresholds_and_certificate(sensors, chains, config)
+    points, certificate = _thresholds_and_certificate(sensors, chains, config, unit)
 
     arrays: Arrays = {}
     for name, chain in chains.items():
@@ -76,7 +78,8 @@ def calibrate(
     }
     records, samples = record_drives(drives, fitting, certifying)
     contents = Contents(
-        **config.model_dump(include={"alpha", "delta", "unit", "block_s", "seed"}),
+        **config.model_dump(include={"alpha", "delta", "block_s", "seed"}),
+        unit=unit,
         sensors={
             name: SensorProfile(
                 **dict(each.sensor),
@@ -101,18 +104,18 @@ def prepare_sensors(
 ) -> dict[str, Prepared]:
     """Find the sensors, split each one's drives, and learn its geometry from the fitting ones."""
     recordings = [[source.recording for source in drive.recordings] for drive in drives]
-    sensors = named_sensors(
-        config.sensors, [r for drive in recordings for r in drive]
-    ) or find_sensors(recordings)
-    rule = SplitRule.of(config.unit, config.delta, config.certify)
+    every_recording = [recording for drive in recordings for recording in drive]
+    sensors = named_sensors(config.sensors, every_recording) or find_sensors(recordings)
+    unit = choose_unit(config.unit, every_recording)
+    rule = SplitRule.of(unit, config.delta, config.certify)
     plans = {
-        name: plan_split(timeline, config.unit, config.block_s, rule, config.seed)
+        name: plan_split(timeline, unit, config.block_s, rule, config.seed)
         for name, timeline in build_timelines(drives, sensors).items()
     }
     for name in sensors:
         if name not in plans:
             raise CalibrationError(f"The recordings hold no frame of {name}.")
-        _require_reachable_target(name, plans[name], rule, config)
+        _require_reachable_target(name, plans[name], rule, unit, config.certify)
 
     prepared = {}
     with progress("Preparing models", len(sensors)) as advance:
@@ -129,19 +132,21 @@ def prepare_sensors(
     return prepared
 
 
-def _require_reachable_target(name: str, plan: Plan, rule: SplitRule, config: Config) -> None:
+def _require_reachable_target(
+    name: str, plan: Plan, rule: SplitRule, unit: Unit, target: float | None
+) -> None:
     """Refuse before the slow part if even a monitor that flags nothing would miss the target."""
-    if config.certify and not plan.certifying:
-        unit, needed = config.unit, rule.units_for(rule.useful)
+    if target and not plan.certifying:
+        needed = rule.units_for(rule.useful)
         raise CalibrationError(
-            f"Cannot certify {config.certify * 100:g}% for {name}: that takes {needed} {unit}s "
+            f"Cannot certify {target * 100:g}% for {name}: that takes {needed} {unit}s "
             f"({rule.useful} to certify and the rest to fit), and it has "
-            f"{plan.units}. Record at least {max(needed - plan.units, 1)} more, or raise the target."
+            f"{plan.units}. Record at least {max(needed - plan.units, 1)} more, or aim higher."
         )
 
 
 def _thresholds_and_certificate(
-    sensors: Mapping[str, Prepared], chains: Mapping[str, FittedChain], config: Config
+    sensors: Mapping[str, Prepared], chains: Mapping[str, FittedChain], config: Config, unit: Unit
 ) -> tuple[dict[str, OperatingPoint], Certificate]:
     fitting = {
         name: Fitting(chain.traces, chain.scorer.fused_null, sensors[name].plan.timeline.period_s)
@@ -153,10 +158,10 @@ def _thresholds_and_certificate(
     }
     if config.certify:
         return certify_target(
-            fitting, certifying, target=config.certify, unit=config.unit, delta=config.delta
+            fitting, certifying, target=config.certify, unit=unit, delta=config.delta
         )
     points = {
         name: fit_operating_point(each.traces, each.null, config.alpha, each.period_s)
         for name, each in fitting.items()
     }
-    return points, certify(points, certifying, unit=config.unit, delta=config.delta)
+    return points, certify(points, certifying, unit=unit, delta=config.delta)

@@ -48,6 +48,7 @@ class Extraction:
     timeline: Timeline
     extractor: Extractor
     wanted: Sequence[Injection] = ()
+    last_layers: Mapping[str, tuple[Floats, Floats]] = field(default_factory=dict)
     frames: FeatureTable = field(default_factory=FeatureTable)
     copies: FeatureTable = field(default_factory=FeatureTable)
     injections: list[Injection] = field(default_factory=list)

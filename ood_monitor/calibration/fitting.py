@@ -134,7 +134,8 @@ def _training_set(data: Extraction, rows: Rows, seed: int) -> TrainingSet:
             causes=np.array([injection.fault.cause for injection in injections]),
             severities=np.array([injection.episode.severity for injection in injections]),
         )
-    return TrainingSet(data.frames.take(rows), faulted=faulted, seed=seed)
+    labels = None if data.timeline.labels is None else data.timeline.labels[rows]
+    return TrainingSet(data.frames.take(rows), labels, faulted, seed, data.last_layers)
 
 
 def _fit_what_is_possible(

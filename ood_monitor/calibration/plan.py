@@ -45,6 +45,8 @@ class Timeline:
     drives: Sequence[Part]
     frames: NDArray[np.void]
     period_s: float
+    labels: NDArray[np.int64] | None
+    """Each row's class, where every recording has labels."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,9 @@ def build_timelines(
                 parts.append(Part(drive.id, drive.id, drive.strata, _unrepeated(streams[first:])))
         if streams:
             facts = [stream.source.frames[stream.topic] for stream in streams]
-            timelines[name] = Timeline(streams, parts, np.concatenate(facts), _period_s(facts))
+            timelines[name] = Timeline(
+                streams, parts, np.concatenate(facts), _period_s(facts), _labels(streams)
+            )
     return timelines
 
 
@@ -105,6 +109,14 @@ def _unrepeated(streams: Sequence[Stream]) -> Rows:
         kept.append(stream.rows[~(once & repeated)])
         seen.update(fingerprints[once].tolist())
     return np.concatenate(kept)
+
+
+def _labels(streams: Sequence[Stream]) -> NDArray[np.int64] | None:
+    found = [stream.source.labels[stream.topic] for stream in streams]
+    labels = [names for names in found if names is not None]
+    if len(labels) < len(streams):
+        return None
+    return np.unique(np.concatenate(labels), return_inverse=True)[1].astype(np.int64)
 
 
 def _period_s(streams: Sequence[NDArray[np.void]]) -> float:

@@ -10,6 +10,7 @@ from ood_monitor.calibration.extraction import Extraction, extract
 from ood_monitor.calibration.manifest import Manifest
 from ood_monitor.calibration.plan import build_timelines, cut_into_units
 from ood_monitor.calibration.provenance import record_drives, require_unseen
+from ood_monitor.calibration.split import choose_unit
 from ood_monitor.calibration.survey import survey
 from ood_monitor.config import Unit
 from ood_monitor.errors import CalibrationError
@@ -26,7 +27,7 @@ def recertify(
     profile: Profile,
     paths: Sequence[Path],
     *,
-    unit: Unit,
+    unit: Unit | None,
     block_s: float,
     delta: float,
     progress: Progress = silent,
@@ -37,6 +38,7 @@ def recertify(
     for source in recordings:
         require_topics(profile.sensors, source.recording)
     require_unseen(profile, recordings)
+    unit = choose_unit(unit, (source.recording for source in recordings))
     drives = group_into_drives(recordings)
     timelines = build_timelines(drives, profile.sensors)
     parts = {name: cut_into_units(timeline, unit, block_s) for name, timeline in timelines.items()}

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 
 from ood_monitor.config import Unit
+from ood_monitor.recordings.recording import Recording
 from ood_monitor.stats.bounds import useful_units
 
 
@@ -40,6 +41,10 @@ class SplitRule:
     def units_for(self, certifying: int) -> int:
         """How many units it takes for at least this many to certify."""
         return next(n for n in count(certifying) if self.certifying(n) >= max(certifying, 1))
+
+
+def choose_unit(asked: Unit | None, recordings: Iterable[Recording]) -> Unit:
+    return asked or ("frame" if all(recording.is_stills for recording in recordings) else "drive")
 
 
 def split_units(units: Iterable[str], rule: SplitRule, seed: int) -> tuple[list[str], list[str]]:

@@ -12,6 +12,7 @@ from ood_monitor.calibration.drives import RecordingFacts
 from ood_monitor.calibration.manifest import Labels, Manifest
 from ood_monitor.errors import RecordingError
 from ood_monitor.progress import Progress
+from ood_monitor.recordings.labels import read_labels
 from ood_monitor.recordings.opening import open_recording, require_sensors
 from ood_monitor.recordings.recording import Recording
 
@@ -24,6 +25,8 @@ class Surveyed(RecordingFacts):
     recording: Recording
     frames: Mapping[str, NDArray[np.void]] = field(repr=False)
     """By topic, a FRAME_FACTS row for each message."""
+    labels: Mapping[str, NDArray[np.str_] | None] = field(repr=False)
+    """By topic, each message's class."""
 
 
 def survey(paths: Sequence[Path], manifest: Manifest | None, progress: Progress) -> list[Surveyed]:
@@ -60,6 +63,10 @@ def _survey_one(recording: Recording, labels: Labels) -> Surveyed:
         strata=labels.strata,
         recording=recording,
         frames=frames,
+        labels={
+            topic: read_labels(recording, topic, facts["received_ns"])
+            for topic, facts in frames.items()
+        },
     )
 
 

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from ood_monitor.cli import inject, profiles, recordings, train
+from ood_monitor.cli import inject, live, profiles, recordings, train
 from ood_monitor.errors import OodMonitorError
 
 app = typer.Typer(
@@ -14,10 +14,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in (
+    live.demo,
     profiles.calibrate,
     profiles.certify,
     profiles.certificate,
     recordings.score,
+    live.run,
+    live.play,
     recordings.inspect,
     recordings.convert,
     inject.inject,

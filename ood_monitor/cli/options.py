@@ -42,7 +42,7 @@ UnitOption = Annotated[
     typer.Option(
         help="What the certificate counts as independent. frame is for unrelated stills; "
         "block is for a few long recordings, and assumes the most.",
-        show_default="drive",
+        show_default="drive, or frame for bags marked as stills",
     ),
 ]
 BlockSeconds = Annotated[

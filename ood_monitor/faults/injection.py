@@ -15,12 +15,12 @@ from ood_monitor.faults.fault import Episode
 from ood_monitor.faults.selection import FaultChoice, Strike, plan_strikes
 from ood_monitor.faults.truth import TRUTH_FILE, Effect, TruthWriter, writing_truth
 from ood_monitor.files import staged
-from ood_monitor.recordings.bag_recording import BagRecording
-from ood_monitor.recordings.bags.serialization import has_cdr_form, standard_types, to_cdr
+from ood_monitor.recordings.bag_recording import deserialize_sensor
+from ood_monitor.recordings.bags.serialization import to_cdr
 from ood_monitor.recordings.bags.storage import Channel, RawMessage
 from ood_monitor.recordings.encoding import compressed_message, encode_frame, serialize
 from ood_monitor.recordings.recording import Recording
-from ood_monitor.recordings.writing import BagWriter
+from ood_monitor.recordings.writing import BagWriter, raw_messages
 from ood_monitor.sensors.frames import Frame, Picture
 from ood_monitor.sensors.messages import COMPRESSED_IMAGE, decode_message, stamp_ns
 
@@ -60,17 +60,16 @@ def inject_faults(
     plan = plan_strikes(recording, faults, topics, seed)
     if (recording.path / TRUTH_FILE).exists():
         recording.notes.append(f"The copy's {TRUTH_FILE} omits the faults in {recording.path}.")
-    stamps, names = recording.has_stamps, recording.has_topic_names
     with staged(output) as draft:
         # The bag's folder exists only once the bag is whole, so the truth waits beside it.
         annex = draft.with_name(f"{draft.name}.truth")
         annex.mkdir()
         with (
-            BagWriter(draft, has_stamps=stamps, has_topic_names=names) as bag,
+            BagWriter.like(recording, draft) as bag,
             writing_truth(annex) as truth,
         ):
             injector = _Injector(recording, plan, window, truth)
-            for message in _messages(recording):
+            for message in raw_messages(recording):
                 bag.copy(injector.pass_on(message))
                 on_frame()
         done = injector.done
@@ -108,7 +107,7 @@ class _Injector:
         stamp = None
         effects: list[Effect] = []
         try:
-            message = _deserialize(raw, self.recording.topics[topic].msgtype)
+            message = deserialize_sensor(to_cdr(raw), raw.channel.msgtype)
             stamp = stamp_ns(message)
             effects = list(_strike(decode_message(message), strikes, time_s)) if strikes else []
         except InvalidFrameError:
@@ -119,29 +118,6 @@ class _Injector:
         self.done.faulted[topic] += 1
         channel = Channel(topic, raw.channel.msgtype, "cdr", qos=raw.channel.qos)
         return RawMessage(channel, raw.received_ns, _encode_like(message, effects[-1][1].frame))
-
-
-def _messages(recording: Recording) -> Iterator[RawMessage]:
-    if isinstance(recording, BagRecording):
-        foreign = {channel.topic for channel in recording.bag.counts if not has_cdr_form(channel)}
-        recording.notes.extend(
-            f"{topic} is left out of the copy: its type has no ROS 2 form."
-            for topic in sorted(foreign)
-        )
-        yield from recording.bag.messages(recording.topics.keys() - foreign)
-        return
-    for sample in recording.samples([t.name for t in recording.topics.values() if t.kind]):
-        channel = Channel(sample.topic, recording.topics[sample.topic].msgtype, "cdr")
-        yield RawMessage(channel, sample.received_ns, sample.serialize())
-
-
-def _deserialize(raw: RawMessage, sensor_type: str) -> Any:
-    if raw.channel.msgtype != sensor_type:
-        raise InvalidFrameError("unsupported", f"A {raw.channel.msgtype} came on a sensor's topic.")
-    try:
-        return standard_types().deserialize_cdr(to_cdr(raw), sensor_type)
-    except Exception as error:
-        raise InvalidFrameError("malformed", str(error)) from error
 
 
 def _strike(frame: Frame, strikes: Sequence[Strike], time_s: float) -> Iterator[Effect]:

@@ -19,6 +19,7 @@ from ood_monitor.sensors.protocols import CompressedImage, Image, SensorMessage
 
 HAS_STAMPS_KEY = "ood_monitor.has_stamps"
 HAS_TOPIC_NAMES_KEY = "ood_monitor.has_topic_names"
+IS_STILLS_KEY = "ood_monitor.is_stills"
 _PACKET_HINTS = ("packet", "velodynescan", "pandarscan", "livox")
 
 
@@ -31,6 +32,7 @@ class BagRecording:
         self.notes = bag.notes
         self.has_stamps = bag.custom_data.get(HAS_STAMPS_KEY) != str(False)
         self.has_topic_names = bag.custom_data.get(HAS_TOPIC_NAMES_KEY) != str(False)
+        self.is_stills = bag.custom_data.get(IS_STILLS_KEY) == str(True)
         channels: dict[str, list[Channel]] = defaultdict(list)
         for channel, _ in bag.counts.most_common():
             channels[channel.topic].append(channel)
@@ -71,7 +73,7 @@ class BagRecording:
         """Only a message tells depth from colour, so look at the first that can be read."""
         for raw in self.bag.messages([topic]):
             with suppress(InvalidFrameError):
-                return _depth_refusal(_deserialize(to_cdr(raw), raw.channel.msgtype))
+                return _depth_refusal(deserialize_sensor(to_cdr(raw), raw.channel.msgtype))
         return ""
 
 
@@ -86,7 +88,7 @@ def _depth_refusal(message: SensorMessage) -> str:
     return ""
 
 
-def _deserialize(cdr: bytes, msgtype: str) -> SensorMessage:
+def deserialize_sensor(cdr: bytes, msgtype: str) -> SensorMessage:
     if msgtype not in SENSOR_TYPES:
         raise InvalidFrameError("unsupported", f"A {msgtype} came on a sensor's topic.")
     try:
@@ -97,7 +99,7 @@ def _deserialize(cdr: bytes, msgtype: str) -> SensorMessage:
 
 def _sample(raw: RawMessage) -> Sample:
     cdr = to_cdr(raw)
-    message = _deserialize(cdr, raw.channel.msgtype)
+    message = deserialize_sensor(cdr, raw.channel.msgtype)
     return Sample(
         raw.channel.topic,
         stamp_ns(message),

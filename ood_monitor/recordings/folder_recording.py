@@ -92,6 +92,7 @@ class FolderRecording:
     """Frames kept one to a file."""
 
     has_topic_names = False
+    is_stills = False
 
     def __init__(self, path: Path, sensors: Sequence[SensorFiles]) -> None:
         self.path = path

@@ -54,6 +54,10 @@ class Recording(Protocol):
         """False where the topic names are made up."""
 
     @property
+    def is_stills(self) -> bool:
+        """True where its maker marked the frames as independent of each other."""
+
+    @property
     def notes(self) -> list[str]:
         """What the user should know, such as the part of a killed recording that was cut."""
 

@@ -29,6 +29,7 @@ class VideoRecording:
 
     has_stamps = False
     has_topic_names = False
+    is_stills = False
 
     def __init__(self, path: Path) -> None:
         self.path = path

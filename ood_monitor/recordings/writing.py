@@ -1,6 +1,6 @@
 """Writing standard ROS 2 bags."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,12 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.rosbag2.metadata import parse_qos
 
 from ood_monitor.files import staged
-from ood_monitor.recordings.bag_recording import HAS_STAMPS_KEY, HAS_TOPIC_NAMES_KEY, BagRecording
+from ood_monitor.recordings.bag_recording import (
+    HAS_STAMPS_KEY,
+    HAS_TOPIC_NAMES_KEY,
+    IS_STILLS_KEY,
+    BagRecording,
+)
 from ood_monitor.recordings.bags.serialization import (
     describe_type,
     has_cdr_form,
@@ -26,11 +31,30 @@ class BagWriter:
     """A context manager. The bag appears whole when the block ends, or not at all."""
 
     def __init__(
-        self, path: Path, *, has_stamps: bool = True, has_topic_names: bool = True
+        self,
+        path: Path,
+        *,
+        has_stamps: bool = True,
+        has_topic_names: bool = True,
+        is_stills: bool = False,
     ) -> None:
         self._path = path
-        self._flags = {HAS_STAMPS_KEY: has_stamps, HAS_TOPIC_NAMES_KEY: has_topic_names}
+        self._flags = {
+            HAS_STAMPS_KEY: has_stamps,
+            HAS_TOPIC_NAMES_KEY: has_topic_names,
+            IS_STILLS_KEY: is_stills,
+        }
         self._connections: dict[tuple[str, str], Connection] = {}
+
+    @classmethod
+    def like(cls, recording: Recording, path: Path) -> "BagWriter":
+        """A writer for a copy, which says of its stamps and frames what the original does."""
+        return cls(
+            path,
+            has_stamps=recording.has_stamps,
+            has_topic_names=recording.has_topic_names,
+            is_stills=recording.is_stills,
+        )
 
     def __enter__(self) -> "BagWriter":
         with ExitStack() as stack:
@@ -73,28 +97,25 @@ class BagWriter:
 
 def convert_recording(recording: Recording, output: Path, on_message: Callable[[], None]) -> None:
     """Write any recording as a ROS 2 bag. What cannot be carried over is added to its notes."""
-    with BagWriter(
-        output, has_stamps=recording.has_stamps, has_topic_names=recording.has_topic_names
-    ) as writer:
-        if isinstance(recording, BagRecording):
-            for message in recording.bag.messages(_convertible_topics(recording)):
-                writer.copy(message)
-                on_message()
-            return
-        sensors = [name for name, topic in recording.topics.items() if topic.kind]
-        for sample in recording.samples(sensors):
-            msgtype = recording.topics[sample.topic].msgtype
-            writer.write(sample.topic, msgtype, sample.received_ns, sample.serialize())
+    with BagWriter.like(recording, output) as writer:
+        for message in raw_messages(recording):
+            writer.copy(message)
             on_message()
 
 
-def _convertible_topics(recording: BagRecording) -> set[str]:
-    left_out = {channel.topic for channel in recording.bag.counts if not has_cdr_form(channel)}
-    recording.notes.extend(
-        f"{topic} is left out of the converted bag: its type has no ROS 2 form."
-        for topic in sorted(left_out)
-    )
-    return recording.topics.keys() - left_out
+def raw_messages(recording: Recording) -> Iterator[RawMessage]:
+    """All that a ROS 2 bag can hold of a recording. What it cannot is added to the notes."""
+    if isinstance(recording, BagRecording):
+        left_out = {channel.topic for channel in recording.bag.counts if not has_cdr_form(channel)}
+        recording.notes.extend(
+            f"{topic} is left out of the copy: its type has no ROS 2 form."
+            for topic in sorted(left_out)
+        )
+        yield from recording.bag.messages(recording.topics.keys() - left_out)
+        return
+    for sample in recording.samples([t.name for t in recording.topics.values() if t.kind]):
+        channel = Channel(sample.topic, recording.topics[sample.topic].msgtype, "cdr")
+        yield RawMessage(channel, sample.received_ns, sample.serialize())
 
 
 def _qos_of(channel: Channel) -> list[Qos]:

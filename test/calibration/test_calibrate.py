@@ -8,6 +8,7 @@ from support.fleet import (
     DCT_YAML,
     PERIOD_NS,
     START_NS,
+    TOPIC,
     dct_config,
     pictures,
     strange_picture,
@@ -25,6 +26,9 @@ from ood_monitor.detectors.knn import Knn
 from ood_monitor.detectors.mahalanobis import Mahalanobis
 from ood_monitor.errors import CalibrationError
 from ood_monitor.profile.storage import save_profile
+from ood_monitor.recordings.labels import LABEL_TYPE, encode_label, label_topic
+from ood_monitor.recordings.writing import BagWriter
+from ood_monitor.sensors.frames import Picture
 
 
 def flagged_share(profile, frames):
@@ -165,6 +169,23 @@ def test_stills_are_certified_by_frame(tmp_path):
     claim = calibrate([folder], dct_config(tmp_path, unit="frame")).certificate.sensors["camera"]
     assert (claim.unit, claim.units) == ("frame", 200)
     assert claim.empirical < claim.bound < claim.paper.bound
+
+
+def test_a_bag_marked_as_stills_is_counted_by_frame_and_its_labels_are_used(tmp_path):
+    classes = [pictures(drive, 100, drive_effect=30) for drive in (1, 2)]
+    with BagWriter(tmp_path / "stills", has_stamps=False, is_stills=True) as bag:
+        for index in range(200):
+            stamp_ns = START_NS + index * PERIOD_NS
+            bag.write_frame(TOPIC, Picture(classes[index % 2][index // 2]), stamp_ns, "camera")
+            bag.write(label_topic(TOPIC), LABEL_TYPE, stamp_ns + 9, encode_label("ab"[index % 2]))
+    file = tmp_path / "classes.yaml"
+    file.write_text(DCT_YAML.replace("mahalanobis,", "mahalanobis, form: class_conditional,"))
+    profile = calibrate([tmp_path / "stills"], load_config(file=file))
+    monitor = Monitor.load(profile)
+
+    assert profile.certificate.sensors["camera"].unit == "frame"
+    between = classes[0][0] // 2 + classes[1][0] // 2
+    assert monitor.check(between).detector_p_values["distance"] < 0.02
 
 
 def test_blocks_certify_only_on_request_and_keep_a_gap(tmp_path):
