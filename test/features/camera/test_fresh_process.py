@@ -42,10 +42,12 @@ print(json.dumps(sorted(sys.modules)))
 """
 
 FETCH = """
+import time
 from huggingface_hub import constants
 from ood_monitor.errors import ModelError
 from ood_monitor.features.camera.weights import hub_weights
 
+time.sleep = lambda seconds: None  # The client waits between its retries.
 try:
     print(hub_weights("resnet18").read_bytes())
 except ModelError as error:
