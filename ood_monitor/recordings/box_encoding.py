@@ -1,0 +1,95 @@
+"""Boxes and transforms to ROS 2 CDR: the reverse of `sensors.boxes` and `sensors.transforms`."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ood_monitor.recordings.bags.serialization import standard_types
+from ood_monitor.recordings.encoding import make_header, serialize
+from ood_monitor.sensors.boxes import ADD, CUBE, DELETE_ALL, MARKER_ARRAY, Boxes
+from ood_monitor.sensors.protocols import Header
+from ood_monitor.sensors.transforms import TF_MESSAGE
+
+Color = tuple[float, float, float, float]
+_GREY: Color = (0.7, 0.7, 0.7, 0.4)
+
+
+class Link(NamedTuple):
+    """Where the child frame lies in its parent."""
+
+    parent: str
+    child: str
+    translation: Sequence[float]
+    quaternion: Sequence[float]
+    """x, y, z, w."""
+
+
+def encode_boxes(boxes: Boxes) -> bytes:
+    """A MarkerArray of cubes, each with its class as its namespace.
+
+    It begins by deleting all markers, which also gives an empty scene its stamp.
+    """
+    header = make_header(boxes.stamp_ns, boxes.frame_id)
+    # RViz complains of two markers with one namespace and id, whatever their actions.
+    markers = [_marker(header, "", -1, DELETE_ALL, (0, 0, 0), (0, 0, 0, 1), (0, 0, 0))]
+    labels = boxes.labels or ("",) * len(boxes)
+    rows = zip(labels, boxes.centers, boxes.quaternions(), boxes.sizes, strict=True)
+    markers += [
+        _marker(header, label, index, ADD, *geometry)
+        for index, (label, *geometry) in enumerate(rows)
+    ]
+    return serialize(_new(MARKER_ARRAY, markers))
+
+
+def encode_transforms(links: Iterable[Link], stamp_ns: int) -> bytes:
+    """A TFMessage, for /tf or /tf_static."""
+    transforms = [
+        _new(
+            "geometry_msgs/msg/TransformStamped",
+            make_header(stamp_ns, link.parent),
+            link.child,
+            _new(
+                "geometry_msgs/msg/Transform",
+                _new("geometry_msgs/msg/Vector3", *link.translation),
+                _new("geometry_msgs/msg/Quaternion", *link.quaternion),
+            ),
+        )
+        for link in links
+    ]
+    return serialize(_new(TF_MESSAGE, transforms))
+
+
+def _marker(header: Header, namespace: str, number: int, action: int, *geometry: Any) -> Any:
+    center, quaternion, size = geometry
+    nothing = np.empty(0, np.uint8)
+    return _new(
+        "visualization_msgs/msg/Marker",
+        header,
+        ns=namespace,
+        id=number,
+        type=CUBE,
+        action=action,
+        pose=_new(
+            "geometry_msgs/msg/Pose",
+            _new("geometry_msgs/msg/Point", *center),
+            _new("geometry_msgs/msg/Quaternion", *quaternion),
+        ),
+        scale=_new("geometry_msgs/msg/Vector3", *size),
+        color=_new("std_msgs/msg/ColorRGBA", *_GREY),
+        lifetime=_new("builtin_interfaces/msg/Duration", 0, 0),
+        frame_locked=False,
+        points=[],
+        colors=[],
+        texture_resource="",
+        texture=_new("sensor_msgs/msg/CompressedImage", make_header(0, ""), "", nothing),
+        uv_coordinates=[],
+        text="",
+        mesh_resource="",
+        mesh_file=_new("visualization_msgs/msg/MeshFile", "", nothing),
+        mesh_use_embedded_materials=False,
+    )
+
+
+def _new(msgtype: str, *fields: Any, **named_fields: Any) -> Any:
+    return standard_types().types[msgtype](*fields, **named_fields)
