@@ -126,7 +126,9 @@ def prepare_sensors(
             except CalibrationError as error:
                 raise CalibrationError(f"Cannot calibrate {name}. {error}") from None
             wanted = plan_injections(plan.fitting, settings, sensor.kind, config.seed)
-            data = Extraction(plan.timeline, load_extractor(setup, WORKERS), wanted)
+            extractor = load_extractor(setup, WORKERS, remember=True)
+            last_layers = setup.last_layers() if isinstance(setup, CameraSetup) else {}
+            data = Extraction(plan.timeline, extractor, wanted, last_layers)
             prepared[name] = Prepared(sensor, plan, setup, data)
             advance()
     return prepared

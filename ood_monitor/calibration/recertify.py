@@ -53,7 +53,7 @@ def recertify(
         # Frozen data is counted at the rate that the live monitor assumes.
         name: Extraction(
             replace(timeline, period_s=profile.sensors[name].period_s),
-            load_extractor(profile.sensors[name].setup, WORKERS),
+            load_extractor(profile.sensors[name].setup, WORKERS, remember=True),
         )
         for name, timeline in timelines.items()
     }

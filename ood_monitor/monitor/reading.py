@@ -23,8 +23,12 @@ class Reading:
     features: Features
 
 
-def load_extractor(setup: CameraSetup | LidarSetup, parallel_frames: int) -> Extractor:
-    return setup.load(parallel_frames) if isinstance(setup, CameraSetup) else setup.load()
+def load_extractor(
+    setup: CameraSetup | LidarSetup, parallel_frames: int, *, remember: bool = False
+) -> Extractor:
+    if isinstance(setup, CameraSetup):
+        return setup.load(parallel_frames, remember=remember)
+    return setup.load()
 
 
 def read_frame(extractor: Extractor, decode: Callable[[], Frame]) -> Reading | InvalidFrameError:

@@ -1,5 +1,5 @@
 # The paper's headline mix. MC-Dropout joins it once `resnet50` is a trained classifier
-# with the tap `logits`.
+# with the taps `pooled` and `logits`.
 features:
   sources:
     resnet50: {type: timm, model: resnet50.a1_in1k, taps: [layer4]}
@@ -9,4 +9,5 @@ detectors:
   resnet50: {type: mahalanobis, features: [resnet50.layer4], shrinkage: 0.001}
   dinov2: {type: mahalanobis, features: [dinov2.cls], shrinkage: 0.001}
   dct: {type: mahalanobis, features: [dct], shrinkage: 0.001}
+  mc_dropout: {type: mc_dropout, features: [resnet50.pooled, resnet50.logits], optional: true}
 fusion: z_mean

@@ -16,7 +16,8 @@ from ood_monitor.sensors.frames import Frame
 class CameraExtractor:
     """Made by `CameraSetup.load`. Any number of threads may use it at once."""
 
-    def __init__(self, setup: CameraSetup, parallel_frames: int) -> None:
+    def __init__(self, setup: CameraSetup, parallel_frames: int, remember: bool) -> None:
+        self._remember = remember
         self._setup = setup
         self._parallel_frames = parallel_frames
         self._networks = self._compile(maps=False)
@@ -29,7 +30,7 @@ class CameraExtractor:
             if isinstance(source, Descriptor):
                 features[name] = source.vector(picture)
             else:
-                features |= _run(name, self._networks[name], picture)
+                features |= _run(name, self._networks[name], picture, self._remember)
         return features
 
     def extract_maps(self, frame: Frame) -> Features:
@@ -60,8 +61,9 @@ class CameraExtractor:
         return Pyramid(geometry.admit(frame), geometry.white_level)
 
 
-def _run(name: str, network: Network, picture: Pyramid) -> Features:
-    features = {f"{name}.{tap}": values for tap, values in network.run(picture).items()}
+def _run(name: str, network: Network, picture: Pyramid, remember: bool = False) -> Features:
+    outputs = network.run(picture, remember=remember)
+    features = {f"{name}.{tap}": values for tap, values in outputs.items()}
     if not all(np.isfinite(values).all() for values in features.values()):
         raise InvalidFrameError("non_finite", f"The network {name} gave NaN or infinity.")
     return features

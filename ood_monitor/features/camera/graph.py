@@ -44,10 +44,15 @@ def require_taps(network: str, asked: Iterable[str], valid: Collection[str]) -> 
         )
 
 
+def graph_key(source: NetworkSource, sha256: str) -> str:
+    """All that decides the converted graph."""
+    recipe = source.model_dump_json(exclude={"path", "checkpoint", "mean", "std", "channels"})
+    return json.dumps([_CONVERSION_VERSION, sha256, recipe, *map(version, _LIBRARIES)])
+
+
 def cached_graph(source: NetworkSource, sha256: str) -> Graph:
     """Read the source's graph from the cache, converting it first if it is absent or damaged."""
-    recipe = source.model_dump_json(exclude={"path", "checkpoint", "mean", "std", "channels"})
-    key = json.dumps([_CONVERSION_VERSION, sha256, recipe, *map(version, _LIBRARIES)])
+    key = graph_key(source, sha256)
     xml, weights, normalisation = _cached(
         f"{xxhash.xxh3_128_hexdigest(key.encode())}.zip", lambda: _convert(source, sha256)
     )

@@ -1,6 +1,7 @@
 """One network compiled for this CPU, shared by every extractor and thread in the process."""
 
 import threading
+from functools import cached_property
 from queue import Empty, SimpleQueue
 from weakref import WeakValueDictionary
 
@@ -8,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ood_monitor.errors import ModelError
-from ood_monitor.features.camera.graph import cached_graph
+from ood_monitor.features.camera.graph import cached_graph, graph_key
+from ood_monitor.features.camera.remembered import RememberedOutputs
 from ood_monitor.features.camera.resize import Pyramid
 from ood_monitor.features.camera.runtime import core, ops, ov
 from ood_monitor.features.camera.setup import NetworkSetup, Precision
@@ -31,6 +33,8 @@ class Network:
         maps: bool,
     ) -> None:
         self._size = setup.size
+        cpu = core().get_property("CPU", "FULL_DEVICE_NAME")
+        self._numeric_path = f"{graph_key(source, setup.sha256)} {precision} {maps} {cpu}"
         self._channels = slice(None, None, -1 if source.channels == "bgr" else 1)
         self._mean = np.array(setup.mean, np.float32)[:, None, None]
         self._std = np.array(setup.std, np.float32)[:, None, None]
@@ -59,12 +63,20 @@ class Network:
             network = _shared[key] = _shared.get(key) or cls(*key)
         return network
 
-    def run(self, picture: Pyramid) -> Features:
+    def run(self, picture: Pyramid, *, remember: bool = False) -> Features:
         if not self._taps:
             return {}
         planes = np.ascontiguousarray(picture.at(self._size).transpose(2, 0, 1)[self._channels])
         planes -= self._mean
         planes /= self._std
+        outputs = self._remembered.get(planes, self._infer) if remember else self._infer(planes)
+        return {tap: outputs[tap] for tap in self._taps}
+
+    @cached_property
+    def _remembered(self) -> RememberedOutputs:
+        return RememberedOutputs(self._numeric_path)
+
+    def _infer(self, planes: NDArray[np.float32]) -> Features:
         try:
             request = self._idle.get_nowait()
         except Empty:

@@ -10,9 +10,9 @@ from pydantic import Field, model_validator
 
 from ood_monitor.errors import ModelError
 from ood_monitor.features.camera.geometry import Geometry, Size, size_text
-from ood_monitor.features.camera.sources import Deviation, Mean, NetworkSource, Source
+from ood_monitor.features.camera.sources import Deviation, Mean, NetworkSource, Source, TimmSource
 from ood_monitor.features.camera.weights import sha256_of
-from ood_monitor.schema import Schema
+from ood_monitor.schema import Floats, Schema
 from ood_monitor.sensors.frames import Picture
 
 if TYPE_CHECKING:
@@ -90,16 +90,24 @@ class CameraSetup(_Sources):
         sizes = " or ".join(map(size_text, self.geometry.sizes))
         return f"{sizes}, {self.geometry.bits}-bit; {', '.join(self.names())} in {self.precision}"
 
-    def load(self, parallel_frames: int = 1) -> "CameraExtractor":
+    def load(self, parallel_frames: int = 1, *, remember: bool = False) -> "CameraExtractor":
         """Compile the networks, sharing the cores out among `parallel_frames` frames at a time.
 
         1 gives the shortest delay, and one per core the most frames a second. Features do not
-        depend on it.
+        depend on it. With `remember`, network outputs are kept in the cache and read from it.
         """
         from ood_monitor.features.camera.extractor import CameraExtractor
 
         self.verify()
-        return CameraExtractor(self, parallel_frames)
+        return CameraExtractor(self, parallel_frames, remember)
+
+    def last_layers(self) -> dict[str, tuple[Floats, Floats]]:
+        """By the name of the logits, the weight and bias of each timm classifier that is tapped."""
+        return {
+            f"{name}.logits": layer
+            for name, source in self.sources.items()
+            if isinstance(source, TimmSource) and (layer := source.last_layer())
+        }
 
     def verify(self) -> None:
         """Raise ModelError unless this machine has the same weights and can run the precision."""

@@ -11,7 +11,7 @@ from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, field
 
 from ood_monitor.features.camera.resize import Pyramid
 from ood_monitor.features.camera.weights import hub_weights
-from ood_monitor.schema import Schema
+from ood_monitor.schema import Floats, Schema
 
 if TYPE_CHECKING:
     from ood_monitor.features.camera.graph import Graph
@@ -80,6 +80,14 @@ class TimmSource(NetworkSource):
         from ood_monitor.features.camera.timm_network import convert_timm
 
         return convert_timm(self)
+
+    def last_layer(self) -> tuple[Floats, Floats] | None:
+        """The weight and bias that make the tap `logits`, where one linear layer does."""
+        if "logits" not in self.taps:
+            return None
+        from ood_monitor.features.camera.timm_network import linear_classifier
+
+        return linear_classifier(self)
 
 
 class FileSource(NetworkSource):

@@ -16,6 +16,7 @@ from ood_monitor.features.camera.geometry import size_text
 from ood_monitor.features.camera.graph import Graph, require_taps
 from ood_monitor.features.camera.runtime import ov
 from ood_monitor.features.camera.sources import TimmSource
+from ood_monitor.schema import Floats
 
 
 def pretrained_config(model: str) -> PretrainedCfg:
@@ -74,6 +75,14 @@ def load_timm(source: TimmSource) -> torch.nn.Module:
             f"The cause: {str(error)[:400]}"
         ) from error
     return network.eval()
+
+
+def linear_classifier(source: TimmSource) -> tuple[Floats, Floats] | None:
+    network: Any = load_timm(source)
+    layer = network.get_classifier()
+    if not isinstance(layer, torch.nn.Linear) or layer.bias is None:
+        return None
+    return layer.weight.detach().numpy(), layer.bias.detach().numpy()
 
 
 def _read_checkpoint(path: Path) -> dict[str, torch.Tensor]:
