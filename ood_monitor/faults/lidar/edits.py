@@ -24,7 +24,7 @@ class Edit:
 
 def bright_level(rays: Rays) -> float:
     """The intensity of a bright matt surface, in whatever scale the driver uses."""
-    return float(np.quantile(rays.intensity, 0.99))
+    return float(np.quantile(np.abs(rays.intensity), 0.99))
 
 
 def steady_sector(

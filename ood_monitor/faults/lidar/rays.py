@@ -33,8 +33,7 @@ class Rays:
     @classmethod
     def of(cls, sweep: Sweep) -> "Rays":
         columns = np.ascontiguousarray(sweep.points.T, dtype=np.float32)
-        with np.errstate(over="ignore"):
-            range_m = np.sqrt(np.einsum("ij,ij->j", columns[:3], columns[:3]))
+        range_m = _lengths(columns[:3])
         real = (range_m > _MIN_RANGE_M) & (range_m < _MAX_RANGE_M)
         if not real.all():
             columns, range_m = columns.compress(real, axis=1), range_m[real]
@@ -42,6 +41,12 @@ class Rays:
 
     def __len__(self) -> int:
         return len(self.range_m)
+
+    def seen_from(self, place: tuple[float, float, float]) -> "Rays":
+        if not any(place):
+            return self
+        xyz = self.xyz - np.array(place, np.float32)[:, None]
+        return Rays(xyz, np.maximum(_lengths(xyz), np.float32(_MIN_RANGE_M)), self.intensity)
 
     def has_intensity(self) -> bool:
         return bool(self.intensity.min() < self.intensity.max())
@@ -51,7 +56,8 @@ class Rays:
         return azimuth
 
     def elevation_sine(self) -> Floats:
-        return np.clip(self.xyz[2] / self.range_m, -1, 1)
+        sine: Floats = np.clip(self.xyz[2] / self.range_m, -1, 1)
+        return sine
 
 
 @dataclass(frozen=True)
@@ -63,6 +69,12 @@ class Plane:
 
     def heights(self, xyz: Floats) -> Floats:
         return self.normal.astype(np.float32) @ xyz + np.float32(self.height_m)
+
+
+def _lengths(xyz: NDArray[np.float32]) -> NDArray[np.float32]:
+    with np.errstate(over="ignore"):
+        lengths: NDArray[np.float32] = np.sqrt(np.einsum("ij,ij->j", xyz, xyz))
+    return lengths
 
 
 def wrapped(degrees: float) -> float:

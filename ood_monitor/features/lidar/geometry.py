@@ -16,6 +16,7 @@ from ood_monitor.faults.lidar.rays import (
     fit_plane,
     sample_points,
 )
+from ood_monitor.features.lidar.viewpoint import find_viewpoint
 from ood_monitor.schema import Floats, Schema
 
 ROWS = 256
@@ -61,11 +62,11 @@ class Ground(Schema):
     def road_underfoot(self, rays: Rays) -> Plane | None:
         """The nearest ground. A vehicle stands level with it, but not with a verge or a hill."""
         usual, sample = self.plane(), sample_points(rays.xyz, _ROAD_SAMPLE)
-        low = sample[:, usual.heights(sample) < max(self.height_m / 2, 2 * GROUND_BAND_M)]
+        low = sample[:, usual.heights(sample) < 2 * GROUND_BAND_M]
         if low.shape[1] < _LEAST_ROAD_POINTS:
             return None
         steepest_first = np.argsort(usual.normal @ low / np.linalg.norm(low, axis=0))
-        nearest = low[:, steepest_first[: low.shape[1] * 2 // 5]]
+        nearest = low[:, steepest_first[: low.shape[1] * 3 // 5]]
         # A wide band averages over camber and kerbs, where a narrow one would pick one side.
         return fit_plane(nearest, usual.normal, 2 * GROUND_BAND_M)
 
@@ -73,6 +74,8 @@ class Ground(Schema):
 class Geometry(Schema):
     """What a healthy sweep of this sensor holds, whatever the street."""
 
+    viewpoint: tuple[float, float, float]
+    """Where the sensor is in the cloud's frame. All else is measured from there."""
     view: View
     returns: PositiveFloat
     range_m: PositiveFloat
@@ -99,6 +102,8 @@ def banded(by_row: Floats) -> Floats:
 
 
 def learn_geometry(sweeps: Sequence[Rays]) -> Geometry:
+    viewpoint = find_viewpoint(sweeps)
+    sweeps = [rays.seen_from(viewpoint) for rays in sweeps]
     view = _learn_view(sweeps)
     planes = [find_ground(rays.xyz) for rays in sweeps]
     if ground := _usual_ground(planes):
@@ -114,6 +119,7 @@ def learn_geometry(sweeps: Sequence[Rays]) -> Geometry:
     cells = np.array([banded(count) for count in counts])
     bright = np.median([np.quantile(r.intensity, 0.99) * r.has_intensity() for r in sweeps])
     return Geometry(
+        viewpoint=viewpoint,
         view=view,
         returns=float(np.median([len(rays) for rays in sweeps])),
         range_m=float(np.median([np.median(rays.range_m) for rays in sweeps])),

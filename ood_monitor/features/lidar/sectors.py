@@ -9,7 +9,7 @@ from ood_monitor.faults.lidar.rays import wrapped
 from ood_monitor.features.lidar.geometry import SECTORS, View
 from ood_monitor.schema import Floats
 
-_MOST_LOCAL_SHARE = 0.75
+_MOST_LOCAL_SHARE = 0.9
 
 
 def neighbourhood(by_sector: NDArray[Any], width: int) -> Floats:

@@ -15,7 +15,7 @@ TOLERANCES = {
     "dead_rows": (1, 0.11),
     "outside": (0.25, 0.25),
     "near": (0.12, 0.12),
-    "reach": (0.6, 1),
+    "reach": (0.75, 1),
     "roughness": (1.2, 0.6),
     "holes": (0.2, 0.05),
     "road_holes": (0.2, 0.04),
@@ -25,11 +25,11 @@ TOLERANCES = {
     "plume": (0.3, 0.1),
     "level": (0.35, 0.5),
     "road_level": (0.55, 0.7),
-    "fade": (0.5, 1),
+    "fade": (0.55, 1),
     "road_fade": (0.4, 1),
     "speckle": (1, 0.35),
     "flicker": (0.3, 0.08),
-    "tilt": (10, 1.2),
+    "tilt": (10, 1.25),
     "height": (0.25, 0.25),
 }
 """How far down and up a change of street alone may move each statistic.
@@ -44,6 +44,7 @@ class Survey:
     """One sweep, laid out on its sensor's grid."""
 
     def __init__(self, geometry: Geometry, rays: Rays) -> None:
+        rays = rays.seen_from(geometry.viewpoint)
         self._geometry, self._rays = geometry, rays
         rows, around, self._inside = geometry.view.place(rays)
         self._far = rays.range_m > geometry.view.near_m
@@ -72,6 +73,6 @@ class Survey:
         plane = self._geometry.ground.road_underfoot(self._rays)
         if plane is None:
             return {"tilt": _TILT_WITHOUT_GROUND_DEG, "height": 0.0}, None
-        tilt = np.degrees(np.arccos(min(plane.normal @ usual.normal, 1)))
+        tilt = np.degrees(np.arccos(np.minimum(plane.normal @ usual.normal, 1)))
         pose = {"tilt": tilt, "height": plane.height_m - usual.height_m}
         return pose, plane.heights(self._rays.xyz)
