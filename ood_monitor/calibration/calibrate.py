@@ -159,8 +159,9 @@ def _thresholds_and_certificate(
         for name, each in sensors.items()
     }
     if config.certify:
+        rule = SplitRule.of(unit, config.delta, config.certify)
         return certify_target(
-            fitting, certifying, target=config.certify, unit=unit, delta=config.delta
+            fitting, certifying, target=config.certify, unit=unit, delta=config.delta, rule=rule
         )
     points = {
         name: fit_operating_point(each.traces, each.null, config.alpha, each.period_s)

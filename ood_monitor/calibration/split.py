@@ -1,14 +1,14 @@
 """Which units fit the monitor, and which are kept back to certify it."""
 
 import hashlib
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import count
 
 from ood_monitor.config import Unit
+from ood_monitor.errors import CalibrationError
 from ood_monitor.recordings.recording import Recording
-from ood_monitor.stats.bounds import useful_units
+from ood_monitor.stats.bounds import units_needed, useful_units
 
 
 @dataclass(frozen=True)
@@ -25,11 +25,11 @@ class SplitRule:
     def of(cls, unit: Unit, delta: float, target: float | None = None) -> "SplitRule":
         rule = cls(useful_units(delta))
         if target:
+            needed = units_needed(target, delta, yes_or_no=unit == "frame")
+            if needed is None:
+                raise CalibrationError(f"No number of {unit}s can certify {target * 100:g}%.")
             # Each drive that certifies buys a more sensitive threshold.
-            rule = cls(
-                max(rule.useful, math.ceil(math.log(delta) / math.log1p(-target))),
-                fitting_share=0.25,
-            )
+            rule = cls(max(rule.useful, needed), fitting_share=0.25)
         return replace(rule, least_fitting=100, most_fitting=20_000) if unit == "frame" else rule
 
     def certifying(self, units: int) -> int:

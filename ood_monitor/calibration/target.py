@@ -57,7 +57,7 @@ def certify_target(
         else:
             alphas[name] = grid[threshold]
     if refusals:
-        raise CalibrationError(f"cannot certify {target * 100:g}%: {'; '.join(refusals)}")
+        raise CalibrationError(f"Cannot certify {target * 100:g}%: {'; '.join(refusals)}")
     points = {
         name: fit_operating_point(sensor.traces, sensor.null, alphas[name], sensor.period_s)
         for name, sensor in fitting.items()

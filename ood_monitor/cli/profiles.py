@@ -93,8 +93,9 @@ def certify(
     """Certify a profile's thresholds on drives that it has never seen."""
     from ood_monitor.calibration.manifest import read_manifest
     from ood_monitor.calibration.recertify import recertify
-    from ood_monitor.cli.certificate_view import print_certificate
+    from ood_monitor.cli.sections import print_sections
     from ood_monitor.config import load_config
+    from ood_monitor.evaluation.certificate_sections import certificate_sections
     from ood_monitor.profile.storage import load_profile, save_profile
 
     old = load_profile(profile)
@@ -120,7 +121,7 @@ def certify(
             shutil.copyfile(profile, draft)
         console.print(f"The profile as it was is kept in {backup}", soft_wrap=True)
     save_profile(new, output or profile, overwrite=force or not output)
-    print_certificate(new)
+    print_sections(certificate_sections(new))
     console.print(f"\nWrote {output or profile}", soft_wrap=True)
 
 
@@ -133,7 +134,11 @@ def certificate(
     ] = False,
 ) -> None:
     """Show what a profile certifies, and what that assumes."""
-    from ood_monitor.cli.certificate_view import print_certificate, print_diagnostics
+    from ood_monitor.cli.sections import print_sections
+    from ood_monitor.evaluation.certificate_sections import (
+        certificate_sections,
+        diagnostic_sections,
+    )
     from ood_monitor.profile.storage import load_profile
 
     loaded = load_profile(profile)
@@ -149,6 +154,7 @@ def certificate(
             }
         print(json.dumps(document, indent=2))
         return
-    print_certificate(loaded)
+    console.print(f"Certificate of profile {loaded.id}")
+    print_sections(certificate_sections(loaded))
     if diagnostics:
-        print_diagnostics(loaded)
+        print_sections(diagnostic_sections(loaded))

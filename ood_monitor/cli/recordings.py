@@ -9,8 +9,8 @@ from rich.table import Column, Table
 
 from ood_monitor.cli import options
 from ood_monitor.cli.console import console, progress
-from ood_monitor.cli.words import counted
 from ood_monitor.files import require_free
+from ood_monitor.words import counted
 
 if TYPE_CHECKING:
     from ood_monitor.recordings.inspection import TopicReport

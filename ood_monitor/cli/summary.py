@@ -7,8 +7,9 @@ from pathlib import Path
 
 from ood_monitor.calibration.split import SplitRule
 from ood_monitor.cli.console import console
-from ood_monitor.cli.words import at_most, counted, percent, setting
+from ood_monitor.evaluation.certificate_sections import promise
 from ood_monitor.profile.profile import Contents, Profile
+from ood_monitor.words import counted, setting
 
 HELD_OUT = {
     "drive": "drives that the detectors had not seen",
@@ -33,7 +34,7 @@ def print_calibration(profile: Profile, path: Path) -> None:
         console.print(note)
     for name, sensor in contents.sensors.items():
         console.print(f"\n{name} ({sensor.topic})", style="bold")
-        for line in (sensor.setup.describe(), *_fit(contents, name), *_promise(contents, name)):
+        for line in (sensor.setup.describe(), *_fit(contents, name), *_assurance(contents, name)):
             console.print(textwrap.indent(textwrap.fill(line, console.width - 2), "  "))
     quoted = shlex.quote(str(path))
     console.print(
@@ -61,7 +62,7 @@ def _fit(contents: Contents, name: str) -> Iterator[str]:
         )
 
 
-def _promise(contents: Contents, name: str) -> Iterator[str]:
+def _assurance(contents: Contents, name: str) -> Iterator[str]:
     claim = contents.certificate.sensors[name]
     if claim.bound is None:
         rule = SplitRule.of(claim.unit, contents.delta)
@@ -71,12 +72,7 @@ def _promise(contents: Contents, name: str) -> Iterator[str]:
             f"A certificate needs {counted(more, f'more {claim.unit}')}."
         )
         return
-    yield (
-        f"CERTIFIED at {setting(claim.confidence)} confidence: on average, at most "
-        f"{at_most(claim.bound)} of the frames of new nominal driving are flagged. "
-        f"It counts {counted(claim.units, claim.unit)} kept back from fitting, "
-        f"on which {percent(claim.empirical)} were."
-    )
+    yield promise(claim)
     if claim.unit != "drive":
         yield contents.certificate.assumptions[0]
     if claim.target is None and claim.bound > claim.alpha:

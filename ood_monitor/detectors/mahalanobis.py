@@ -28,10 +28,11 @@ class Mahalanobis(DistanceDetector):
     - `class_conditional`: min_c d_c (Lee et al., 2018, arXiv:1807.03888)
     - `relative`: min_c d_c − d_0 (Ren et al., 2021, arXiv:2106.09022)
     - `gem`: −log Σ_c exp(−d_c / 2) (Morteza and Li, 2022, arXiv:2112.00787)
+    - `auto`: `class_conditional` where there are labels, else `unlabelled`
     """
 
     type: Literal["mahalanobis"] = "mahalanobis"
-    form: Literal["unlabelled", "class_conditional", "relative", "gem"] = "unlabelled"
+    form: Literal["auto", "unlabelled", "class_conditional", "relative", "gem"] = "unlabelled"
     shrinkage: float = Field(0.1, ge=1e-8, le=1e3)
     """The share of the mean variance that is added to the covariance's diagonal."""
     labels_from: str | None = None
@@ -45,9 +46,11 @@ class Mahalanobis(DistanceDetector):
 
     def fit(self, training: TrainingSet) -> Arrays:
         fitted, rows = self.fit_space(training.features)
-        if self.form != "unlabelled":
+        labelled = training.labels is not None or self.labels_from is not None
+        by_class = labelled if self.form == "auto" else self.form != "unlabelled"
+        if by_class:
             fitted |= self._fit_classes(rows, self._labels(training))
-        if self.form in ("unlabelled", "relative"):
+        if not by_class or self.form == "relative":
             fitted |= fit_whitening("overall", rows, self.shrinkage)
         return fitted
 
@@ -82,7 +85,7 @@ class Mahalanobis(DistanceDetector):
         return fitted | {"means": white_means, "mean_norms": squared_norms(white_means)}
 
     def _score_rows(self, fitted: Arrays, rows: Matrix) -> Floats:
-        if self.form == "unlabelled":
+        if "means" not in fitted:
             return _overall_distances(fitted, rows)
         distances = _class_distances(fitted, rows)
         if self.form == "gem":

@@ -25,11 +25,22 @@ class Table:
 
 
 @dataclass(frozen=True)
+class Thumbnail:
+    jpeg: bytes
+    caption: str
+
+
+@dataclass(frozen=True)
 class Section:
     title: str
     text: str = ""
     table: Table | None = None
     figure: "Figure | None" = None
+    points: Sequence[str] = ()
+    thumbnails: Sequence[Thumbnail] = ()
+    code: str = ""
+    part: str = ""
+    """Sections in a row that share it stand under it as their heading."""
 
 
 @dataclass(frozen=True)
@@ -50,10 +61,12 @@ def write_report(report: Report, folder: Path) -> None:
     with staged(folder) as draft:
         draft.mkdir()
         (draft / "metrics.json").write_text(report.metrics.model_dump_json(indent=2), "utf-8")
-        (draft / "report.html").write_text(page, "utf-8")
+        (draft / "report.html").write_text(page, "utf-8", "replace")
 
 
-def _data_uri(figure: "Figure") -> str:
+def _data_uri(picture: "Figure | Thumbnail") -> str:
+    if isinstance(picture, Thumbnail):
+        return "data:image/jpeg;base64," + base64.b64encode(picture.jpeg).decode()
     image = io.BytesIO()
-    figure.savefig(image, format="png", dpi=130, bbox_inches="tight", metadata={"Software": None})
+    picture.savefig(image, format="png", dpi=130, bbox_inches="tight", metadata={"Software": None})
     return "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()

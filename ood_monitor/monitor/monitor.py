@@ -1,5 +1,6 @@
 """Frame to verdict, for one sensor."""
 
+import copy
 import logging
 import math
 from collections.abc import Callable, Mapping
@@ -32,6 +33,7 @@ class _Finding:
     status: Status
     score: float = math.inf
     p_value: float = 0.0
+    detector_scores: Mapping[str, float] = field(default_factory=dict)
     detector_p_values: Mapping[str, float] = field(default_factory=dict)
     cause: str = ""
     detail: str = ""
@@ -41,12 +43,15 @@ class _Finding:
 class Monitor:
     """Judges one sensor's frames in order. Use one monitor per stream, from one thread."""
 
-    def __init__(self, profile: Profile, sensor: str, parallel_frames: int = 1) -> None:
+    def __init__(
+        self, profile: Profile, sensor: str, parallel_frames: int = 1, *, remember: bool = False
+    ) -> None:
+        """`parallel_frames` threads may `read` at once. `remember` uses the feature cache."""
         self.sensor = sensor
         self.profile_id = profile.id
-        self._settings = profile.sensor(sensor)
+        self.settings = profile.sensor(sensor)
         self.certificate = profile.certificate.sensors[sensor]
-        self._extractor = load_extractor(self._settings.setup, parallel_frames)
+        self._extractor = load_extractor(self.settings.setup, parallel_frames, remember=remember)
         self._scorer = Scorer.of(profile, sensor)
         self.reset()
 
@@ -58,10 +63,16 @@ class Monitor:
             raise ProfileError(f"Choose a sensor. The profile has: {', '.join(loaded.sensors)}.")
         return cls(loaded, next(iter(loaded.sensors)) if sensor is None else sensor)
 
+    def fork(self) -> "Monitor":
+        """A monitor for another stream of the same sensor, which shares this one's models."""
+        forked = copy.copy(self)
+        forked.reset()
+        return forked
+
     def reset(self) -> None:
         """Forget the frames so far, before a new stream."""
-        point = self._settings.point
-        self._frozen = FrozenWatch(self._settings.period_s)
+        point = self.settings.point
+        self._frozen = FrozenWatch(self.settings.period_s)
         assert point.alarm, "calibration gives every sensor an alarm"
         self._alarm = AlarmTracker(point.alarm)
         self._drift = DriftWatch(self.certificate.bound or point.alpha, point.drift)
@@ -110,7 +121,7 @@ class Monitor:
     def _examine(self, reading: Reading | InvalidFrameError) -> _Finding:
         if isinstance(reading, InvalidFrameError):
             return _Finding("invalid", cause=reading.cause, detail=str(reading))
-        scorer, point = self._scorer, self._settings.point
+        scorer, point = self._scorer, self.settings.point
         features = {name: vector[None] for name, vector in reading.features.items()}
         scores = scorer.detector_scores(features)
         score = float(scorer.fuse(scores)[0])
@@ -120,6 +131,7 @@ class Monitor:
             "borderline" if score > point.borderline_threshold else "ok",
             score,
             float(scorer.fused_null.p_value(score)),
+            dict(zip(scorer.nulls, scores[0].tolist(), strict=True)),
             {
                 name: float(null.p_value(value))
                 for (name, null), value in zip(scorer.nulls.items(), scores[0], strict=True)

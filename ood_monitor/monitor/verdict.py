@@ -16,6 +16,7 @@ class Verdict:
     status: Status
     score: float
     p_value: float
+    detector_scores: Mapping[str, float]
     detector_p_values: Mapping[str, float]
     cause: str
     """One word for why the frame is flagged. Empty if it is not."""

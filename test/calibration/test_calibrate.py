@@ -179,7 +179,7 @@ def test_a_bag_marked_as_stills_is_counted_by_frame_and_its_labels_are_used(tmp_
             bag.write_frame(TOPIC, Picture(classes[index % 2][index // 2]), stamp_ns, "camera")
             bag.write(label_topic(TOPIC), LABEL_TYPE, stamp_ns + 9, encode_label("ab"[index % 2]))
     file = tmp_path / "classes.yaml"
-    file.write_text(DCT_YAML.replace("mahalanobis,", "mahalanobis, form: class_conditional,"))
+    file.write_text(DCT_YAML.replace("mahalanobis,", "mahalanobis, form: auto,"))
     profile = calibrate([tmp_path / "stills"], load_config(file=file))
     monitor = Monitor.load(profile)
 
@@ -205,7 +205,7 @@ def test_a_target_sets_the_threshold(small_fleet, tmp_path):
 
 
 def test_a_target_out_of_reach_says_how_many_drives_it_takes(small_fleet, tmp_path):
-    with pytest.raises(CalibrationError, match=r"takes 69 drives .* at least 39 more"):
+    with pytest.raises(CalibrationError, match=r"takes 72 drives .* at least 42 more"):
         calibrate(small_fleet.drives, dct_config(tmp_path, certify=0.05))
 
 

@@ -18,9 +18,9 @@ from typer.testing import CliRunner
 
 from ood_monitor import Monitor
 from ood_monitor.cli.main import app
-from ood_monitor.cli.words import at_most
 from ood_monitor.errors import OutputError
 from ood_monitor.profile.storage import load_profile
+from ood_monitor.words import at_most
 
 
 def run(*arguments):
