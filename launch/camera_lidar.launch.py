@@ -46,7 +46,8 @@ def start_demo(params_file):
             return None
         if event.returncode:
             return Shutdown(reason="The demo's data could not be made.")
-        return [start(each) for each in files.processes(loop=True, params_file=params_file)]
+        nodes = description.nodes(files.profile, params_file=params_file, replay=True)
+        return [start(each) for each in (*nodes, description.player(files.bag, loop=True))]
 
     return [start(files.writer(), on_exit=replay)]
 

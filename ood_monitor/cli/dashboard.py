@@ -22,7 +22,7 @@ PLAIN_LINE_EVERY_S = 1.0
 
 
 class Dashboard:
-    """Prints each change of the alarm. In a terminal, give it to `rich.live.Live` as well."""
+    """Prints each change of the alarm. Without a terminal to render in, a verdict a second too."""
 
     def __init__(self, console: Console, sensors: Iterable[str]) -> None:
         self._console = console
@@ -45,19 +45,21 @@ class Dashboard:
             self._print(sensor, f"{values['status']:<10} {numbers}  {values['cause']}".rstrip())
 
     def on_alarm(self, subjects: Mapping[str, Values]) -> None:
-        for subject, values in subjects.items():
+        for subject, values in sorted(subjects.items(), key=lambda item: item[0] == "rig"):
             state, before = values["state"], self._states.get(subject)
             self._states[subject] = state
             if not any(self.counts.values()) or state == before:
                 continue
-            if state == "alarm":
+            if values["cause"] == "no_publisher":
+                self._print(subject, Text("ALARM: stale, as the replay has ended", BAD))
+            elif state == "alarm":
                 self._print(subject, Text(f"ALARM: {values['cause']}", BAD))
             elif values["alarm"] == "true" and state != "starting":
                 self._print(subject, Text(f"ALARM: {state} ({values['cause']})", BAD))
             elif values["alarm"] == "false" and before not in ("ok", "degraded"):
                 self._print(subject, Text("clear", STYLES["ok"]))
 
-    def __rich__(self) -> RenderableType:
+    def render(self) -> RenderableType:
         if not self._latest:
             return Text("Starting the nodes…", "dim")
         table = Table(

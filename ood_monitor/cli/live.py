@@ -3,6 +3,8 @@
 import signal
 import tempfile
 from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -67,11 +69,9 @@ def play(
 
     recording = open_recording(drive)
     require_sensors(recording)
-    with session(lambda: Player(recording, stop, prefix=prefix, reliable=not best_effort)) as (
-        player,
-        executor,
-    ):
-        console.print(f"Playing {drive} on {', '.join(player.topics)}.")
+    create = partial(Player, recording, stop, prefix=prefix, reliable=not best_effort)
+    with session(create) as (player, executor):
+        console.print(f"Playing {drive} on {', '.join(player.topics)}.", soft_wrap=True)
         if unheard := player.wait_for_subscribers(executor, wait):
             console.print(f"Nobody subscribes to {', '.join(unheard)}.")
         published = player.play(rate=rate, loop=loop)
@@ -97,10 +97,11 @@ def demo(
     with tempfile.TemporaryDirectory(prefix="ood_monitor_demo_") as scratch:
         files = description.DemoFiles(write or Path(scratch) / "demo")
         profile = write_demo(files.folder, progress)
+        console.print("\nCertified: the expected share of false flags on a new clean drive is")
         for name, claim in profile.certificate.sensors.items():
             console.print(
-                f"Certified for {name}: on average at most {claim.bound:.1%} of a clean drive is "
-                f"flagged ({claim.confidence:.0%} confidence, {claim.units} held-out drives)."
+                f"  {name}: at most {claim.bound:.1%} "
+                f"({claim.confidence:.0%} confidence, {claim.units} held-out drives)"
             )
         console.print("\nOn one more drive, which calibration has not seen:")
         for each in FAILURES:
@@ -125,20 +126,24 @@ def _replay(files: description.DemoFiles, profile: "Profile", *, loop: bool) -> 
         + (" Ctrl-C ends it.\n" if loop else "\n")
     )
     stop, board, log = Stop(), Dashboard(console, profile.sensors), files.folder / "nodes.log"
-    namespace = description.REPLAY_NAMESPACE
+    listen = partial(
+        Listener, description.REPLAY_NAMESPACE, profile.sensors, board.on_verdict, board.on_alarm
+    )
+    # Here a node that dies should end the demo and be reported.
+    nodes = [replace(node, respawn=False) for node in description.nodes(files.profile, replay=True)]
     with (
         log.open("ab") as output,
-        Runner(files.processes(loop=loop), lambda _: None, output) as runner,
-        session(lambda: Listener(namespace, profile.sensors, board.on_verdict, board.on_alarm)) as (
-            _,
-            executor,
-        ),
-        Live(console=console, auto_refresh=False, transient=not console.is_terminal) as live,
+        Runner(nodes, lambda _: None, output) as runner,
+        session(listen) as (listener, executor),
+        Live(console=console, refresh_per_second=10, transient=not console.is_terminal) as live,
     ):
+        playing = False
         while runner.exit_code is None and not stop.requested:
+            if not playing and (playing := listener.connected):
+                runner.add(description.player(files.bag, loop=loop))
             runner.tend()
             executor.spin_once(timeout_sec=POLL_S)
-            live.update(board, refresh=True)
+            live.update(board.render())
     if not stop.requested and (runner.exit_code or not all(board.counts.values())):
         raise OodMonitorError(f"The replay failed. The nodes said:\n{log.read_text()}")
     console.print()

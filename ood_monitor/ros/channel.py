@@ -3,7 +3,6 @@
 import threading
 import time
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
@@ -13,6 +12,7 @@ from ood_monitor.errors import InvalidFrameError
 from ood_monitor.features.camera.setup import CameraSetup
 from ood_monitor.monitor.monitor import Monitor
 from ood_monitor.profile.profile import Profile, SensorProfile
+from ood_monitor.recordings.bag_recording import deserialize_sensor
 from ood_monitor.recordings.bags.serialization import standard_types
 from ood_monitor.ros import interface, parameters
 from ood_monitor.ros.backlog import Arrival, Backlog
@@ -49,7 +49,7 @@ class Channel:
             "No frame for this long makes the sensor stale.",
         )
         self._stalled_after_s = parameters.seconds(
-            node, f"{name}.stalled_after_s", 0.9, "One frame in the model this long is an alarm."
+            node, f"{name}.stalled_after_s", 0.9, "A frame unjudged for this long is an alarm."
         )
         max_backlog_s = parameters.seconds(
             node, f"{name}.max_backlog_s", 0.5, "Once a frame waits this long, skip to the newest."
@@ -142,7 +142,11 @@ class Channel:
             if watchdog is not stream:  # Each activation begins a new stream.
                 monitor.reset()
                 stream = watchdog
-            self._judge(monitor, arrival, watchdog or Watchdog(arrival.received_s))
+            try:
+                self._judge(monitor, arrival, watchdog or Watchdog(arrival.received_s))
+            except Exception as error:  # noqa: BLE001
+                line = f"{self._name}: a frame got no verdict: {error!r}"
+                self._node.get_logger().error(line, throttle_duration_sec=1)
 
     def _load(self) -> Monitor | None:
         try:
@@ -164,23 +168,24 @@ class Channel:
         return monitor
 
     def _judge(self, monitor: Monitor, arrival: Arrival, watchdog: Watchdog) -> None:
-        watchdog.judging_since = time.monotonic()
+        # Only a published verdict clears this, so that no failure on the way can read as OK.
+        watchdog.judging_since = watchdog.judging_since or time.monotonic()
         try:
             # Unlike rclpy's, this reader leaves the pixels and points where they lie.
-            frame: Any = standard_types().deserialize_cdr(arrival.serialized, arrival.msgtype)
-        except Exception as error:  # noqa: BLE001
-            unreadable = InvalidFrameError("malformed", f"The message cannot be read: {error}")
-            verdict, header = monitor.judge(unreadable, 0), None
+            frame = deserialize_sensor(arrival.serialized, arrival.msgtype)
+        except InvalidFrameError as error:
+            # A stamp of zero would be a clock jump, which resets the alarm.
+            verdict, header = monitor.judge(error, watchdog.last_stamp_ns), None
         else:
             verdict, header = monitor.check_message(frame), frame.header
         message = interface.verdict_message(verdict, header, time.monotonic() - arrival.received_s)
         with self._lock:
-            self._judged += 1
-            watchdog.judging_since = None
             if watchdog is self._watchdog:
                 self._verdicts.publish(message)
                 if watchdog.on_verdict(verdict):
                     self._changed()
+            self._judged += 1
+            watchdog.judging_since = None
 
 
 def _warm_up_frame(sensor: SensorProfile) -> Frame:

@@ -15,8 +15,7 @@ NAMESPACE = "/ood_monitor"
 REPLAY_NAMESPACE = "/ood_monitor/replay"
 NODES = ("camera_monitor", "lidar_monitor", "rig_supervisor")
 RESPAWN_DELAY_S = 1.0
-# A first start may download and compile the networks.
-REPLAY_WAIT_S = 900
+REPLAY_WAIT_S = 120
 
 
 @dataclass(frozen=True)
@@ -83,7 +82,3 @@ class DemoFiles:
 
     def writer(self) -> Process:
         return Process("ood-monitor", ("demo", "--write", str(self.folder)))
-
-    def processes(self, *, loop: bool, params_file: Path | None = None) -> list[Process]:
-        monitors = nodes(self.profile, params_file=params_file, replay=True)
-        return [*monitors, player(self.bag, loop=loop)]

@@ -45,6 +45,10 @@ class Watchdog:
     def drift(self) -> bool:
         return bool(self._last and self._last.drift)
 
+    @property
+    def last_stamp_ns(self) -> int:
+        return self._last.stamp_ns if self._last else 0
+
     def on_arrival(self, now: float) -> None:
         self._arrivals.append(now)
 
@@ -69,7 +73,7 @@ class Watchdog:
         if dropped > self._dropped:
             self._dropped, self._last_drop = dropped, now
         if self.judging_since is not None and now - self.judging_since > stalled_after_s:
-            detail = f"One frame has been in the model for over {stalled_after_s:g} s."
+            detail = f"A frame has had no verdict for over {stalled_after_s:g} s."
             return Condition("unmonitored", "stalled", detail)
         if now - (self._arrivals[-1] if self._arrivals else self._began) > stale_after_s:
             self._arrivals.clear()
@@ -77,7 +81,7 @@ class Watchdog:
             return Condition("stale")
         flagged = self._last_flagged
         if self._last and flagged and (self._last.alarm or not self._proven):
-            return Condition("alarm", flagged.cause, flagged.detail or "Frames are flagged.")
+            return Condition("alarm", flagged.cause, f"{flagged.cause}. {flagged.detail}".strip())
         if self._last and self._last.alarm:
             return Condition("alarm", "releasing", "Frames were flagged before the sensor paused.")
         if not self._proven:

@@ -23,9 +23,14 @@ class Listener(Node):
         self._on_verdict, self._on_alarm = on_verdict, on_alarm
         self._first_stamp_s: float | None = None
         self.create_subscription(DiagnosticArray, interface.ALARM, self._alarm, interface.LATCHED)
-        for sensor in sensors:
-            topic, callback = interface.verdict_topic(sensor), partial(self._verdict, sensor)
+        self._topics = {sensor: interface.verdict_topic(sensor) for sensor in sensors}
+        for sensor, topic in self._topics.items():
+            callback = partial(self._verdict, sensor)
             self.create_subscription(DiagnosticArray, topic, callback, interface.VERDICTS)
+
+    @property
+    def connected(self) -> bool:
+        return all(map(self.count_publishers, self._topics.values()))
 
     def _verdict(self, sensor: str, message: DiagnosticArray) -> None:
         stamp_s = message.header.stamp.sec + message.header.stamp.nanosec / 1e9

@@ -1,6 +1,11 @@
 """The lifecycle node that watches all cameras, or all LiDARs."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
 from diagnostic_msgs.msg import DiagnosticStatus
+from lifecycle_msgs.srv import ChangeState
 from rclpy.exceptions import ParameterException
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 
@@ -36,6 +41,9 @@ class MonitorNode(LifecycleNode):
         self._log = ChangeLog(self)
         self._news = self.create_guard_condition(self._report)
         every_tick(self, self._tick)
+        for service in self.services:
+            if service.srv_type is ChangeState:
+                service.callback = partial(_refuse_if_impossible, service.callback)
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         """Read the profile. Each sensor then loads its model in its own thread."""
@@ -113,3 +121,11 @@ class MonitorNode(LifecycleNode):
         for reporter in self._reporters:
             reporter.offer(statuses)
         return statuses
+
+
+def _refuse_if_impossible(change_state: Callable[..., Any], request: Any, response: Any) -> Any:
+    """rclpy would end the process when asked, say, to activate a node that is already active."""
+    try:
+        return change_state(request, response)
+    except RuntimeError:
+        return ChangeState.Response(success=False)

@@ -18,8 +18,10 @@ from ood_monitor.ros.description import NAMESPACE
 from ood_monitor.ros.pacing import Timeline
 from ood_monitor.ros.stopping import Stop
 
-# A publisher may know of a subscriber before the subscriber knows of it.
-SETTLE_S = 0.5
+# A publisher may know of a subscriber before the subscriber knows of it. Only a reliable one
+# sends again what was missed meanwhile.
+SETTLE_S = {True: 0.3, False: 2.0}
+LAST_FRAME_S = 0.2
 MAX_CATCH_UP_S = 0.1
 ACKNOWLEDGE_S = 5
 
@@ -28,6 +30,7 @@ class Player(Node):
     def __init__(self, recording: Recording, stop: Stop, *, prefix: str, reliable: bool) -> None:
         super().__init__(f"ood_monitor_player_{os.getpid()}", start_parameter_services=False)
         self._recording, self._stop = recording, stop
+        self._settle_s = SETTLE_S[reliable]
         prefix = f"/{prefix.strip('/')}".rstrip("/")
         try:
             self._outlets = {
@@ -42,6 +45,7 @@ class Player(Node):
         except InvalidTopicNameException as error:
             raise ConfigError(str(error)) from None
         self._monitored: set[str] | None = None
+        self._waiting_since_s = 0.0
         alarm = f"{prefix or NAMESPACE}/{interface.ALARM}"
         self.create_subscription(DiagnosticArray, alarm, self._on_alarm, interface.LATCHED)
 
@@ -51,11 +55,12 @@ class Player(Node):
 
     def wait_for_subscribers(self, executor: Executor, timeout_s: float) -> list[str]:
         """Wait for one on each topic, or on each that the monitors want. Returns those without."""
-        deadline = time.monotonic() + timeout_s
-        while self._unheard() and time.monotonic() < deadline and not self._stop.requested:
+        self._waiting_since_s = time.monotonic()
+        while time.monotonic() - self._waiting_since_s < timeout_s and not self._stop.requested:
+            if not any(self._monitored is None or t in self._monitored for t in self._unheard()):
+                self._stop.wait(self._settle_s)
+                break
             executor.spin_once(timeout_sec=interface.TICK_S)
-        if timeout_s:
-            self._stop.wait(SETTLE_S)
         return self._unheard()
 
     def play(self, *, rate: float, loop: bool) -> int:
@@ -72,7 +77,7 @@ class Player(Node):
             published += 1
         for outlet in self._outlets.values():
             outlet.wait_for_all_acked(Duration(seconds=ACKNOWLEDGE_S))
-        self._stop.wait(SETTLE_S)
+        self._stop.wait(LAST_FRAME_S)
         return published
 
     def _samples(self, *, loop: bool) -> Iterator[Sample]:
@@ -85,9 +90,11 @@ class Player(Node):
                 return
 
     def _on_alarm(self, message: DiagnosticArray) -> None:
-        topics = [interface.values_of(status).get("topic", "") for status in message.status[1:]]
-        if topics and all(topics):
-            self._monitored = {topic.removesuffix(TRANSPORT_SUFFIX) for topic in topics}
+        sensors = [interface.values_of(status) for status in message.status[1:]]
+        if sensors and all("topic" in sensor for sensor in sensors):
+            self._monitored = {each["topic"].removesuffix(TRANSPORT_SUFFIX) for each in sensors}
+        if any(sensor.get("cause") == "loading" for sensor in sensors):
+            self._waiting_since_s = time.monotonic()  # It will subscribe, however long it takes.
 
     def _unheard(self) -> list[str]:
         """A camera that is recorded both raw and compressed needs a subscriber on one of them."""
@@ -95,5 +102,4 @@ class Player(Node):
         for outlet in self._outlets.values():
             stream = outlet.topic_name.removesuffix(TRANSPORT_SUFFIX)
             streams[stream] = streams.get(stream, 0) + outlet.get_subscription_count()
-        wanted = streams if self._monitored is None else self._monitored
-        return [stream for stream, heard in streams.items() if stream in wanted and not heard]
+        return [stream for stream, subscribers in streams.items() if not subscribers]

@@ -27,7 +27,7 @@ class ChangeLog:
         if self._last.get(status.name) == gist:
             return
         self._last[status.name] = gist
-        line = f"{status.hardware_id}: {status.message}" + (f" ({cause})" if cause else "")
+        line = f"{status.hardware_id}: {status.message}"
         # rclpy ties a severity to each line of code that logs.
         if state in ("ok", "starting"):
             self._logger.info(line)

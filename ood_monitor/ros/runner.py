@@ -40,6 +40,9 @@ class Runner:
                 child.kill()
                 child.wait()
 
+    def add(self, process: Process) -> None:
+        self._starts_due[process] = 0.0
+
     def tend(self) -> None:
         """Start what is due and notice what has ended. Call it often."""
         for process, child in list(self._children.items()):

@@ -9,6 +9,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from rclpy.node import Node
 from rclpy.qos import ReliabilityPolicy
@@ -107,7 +108,7 @@ class SensorSubscriber:
         self._subscriptions[feed] = self._node.create_subscription(
             MESSAGE_CLASSES[feed.msgtype],
             feed.topic,
-            lambda serialized: self._on_message(feed, serialized),
+            partial(self._on_message, feed),
             frame_qos(reliable=feed.reliable),
             # The default would warn of the mismatch that half of a waiting pair must have.
             event_callbacks=SubscriptionEventCallbacks(use_default_callbacks=False),

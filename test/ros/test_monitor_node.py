@@ -200,6 +200,8 @@ def test_a_monitor_that_is_not_active_is_an_alarm(start, probe, rig_profile):
 
     with Driver(probe, CAMERA, street()["camera"]), Driver(probe, LIDAR, street()["lidar"]):
         probe.expect("rig", level=OK)
+        again = Transition(id=Transition.TRANSITION_ACTIVATE)
+        assert not probe.call(ChangeState, "camera_monitor/change_state", transition=again).success
         assert probe.call(GetState, "camera_monitor/get_state").current_state.label == "active"
         for label, cause in (("deactivate", "inactive"), ("cleanup", "unconfigured")):
             change(label)
