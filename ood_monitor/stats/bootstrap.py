@@ -16,6 +16,7 @@ from scipy.special import ndtri, stdtrit
 
 from ood_monitor.schema import Floats, Schema
 from ood_monitor.stats.metrics import aupr, auroc, fpr95
+from ood_monitor.stats.multiplicity import max_t
 
 Groups = NDArray[np.integer[Any]]
 
@@ -100,6 +101,23 @@ def separation(
         caught=flagged(shifted, true),
         false_alarms=flagged(nominal, false),
     )
+
+
+def paired_p_values(
+    gains: Floats, terms: Floats, weights: Floats, *, rounds: int = 2000, seed: int = 0
+) -> Floats:
+    """One-sided, against no gain, and corrected for the number of gains: a wild bootstrap.
+
+    `terms` has a row per gain and a column per drive: how far that drive pulls the gain from its
+    value. `weights` says how much each drive counts. With no gain a drive is as likely to speak
+    for as against, so each round flips whole drives' signs, for all rows alike. m drives can
+    therefore give no p-value much under 2^-m.
+    """
+    # By least squares, this is what each drive would have to be off by were there no gain.
+    pulls = terms + np.outer(gains, weights**2 / (weights @ weights))
+    pulls /= np.maximum(np.linalg.norm(pulls, axis=1, keepdims=True), 1e-12)
+    signs = np.random.default_rng(seed).choice([-1.0, 1.0], (len(weights), rounds))
+    return max_t(pulls.sum(axis=1), pulls @ signs)
 
 
 def _bin_edges(nominal: Floats, shifted: Floats, threshold: float | None) -> Floats:
