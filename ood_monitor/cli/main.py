@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from ood_monitor.cli import benchmark, inject, live, profiles, recordings, train
+from ood_monitor.cli import benchmark, evaluate, inject, live, profiles, recordings, train
 from ood_monitor.errors import OodMonitorError
 
 app = typer.Typer(
@@ -27,6 +27,7 @@ for command in (
     train.train,
 ):
     app.command()(command)
+app.command(cls=evaluate.ListsAfterOptions)(evaluate.evaluate)
 app.add_typer(benchmark.app, name="benchmark")
 
 

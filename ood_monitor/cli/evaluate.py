@@ -1,0 +1,85 @@
+"""`ood-monitor evaluate`."""
+
+import glob
+from collections import defaultdict
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand
+
+from ood_monitor.cli import options
+from ood_monitor.cli.console import progress
+from ood_monitor.files import require_free
+
+
+class ListsAfterOptions(TyperCommand):
+    """Lets `--nominal A B` and `--shift NAME=A B` take several drives, as a shell's `*` gives."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        spelled_out: list[str] = []
+        for argument in args:
+            option, value = ["", "", *spelled_out][-2:]
+            if not argument.startswith("-") and option in ("--nominal", "--shift"):
+                is_more_of_shift = option == "--shift" and (
+                    "=" not in argument or Path(argument).exists()
+                )
+                name = f"{value.partition('=')[0]}=" if is_more_of_shift else ""
+                spelled_out += [option, name + argument]
+            else:
+                spelled_out.append(argument)
+        return super().parse_args(ctx, spelled_out)
+
+
+def evaluate(
+    profile: options.ProfileArgument,
+    nominal: Annotated[
+        list[Path],
+        typer.Option(metavar="DRIVE...", help="Nominal drives that did not fit the profile."),
+    ],
+    output: options.NewFolder,
+    shift: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=DRIVE...", help="Drives that should be flagged, by condition."),
+    ] = None,
+    fault: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME[:SEVERITY]",
+            help="Inject this fault into the nominal drives, at one or all severities. Or: all.",
+        ),
+    ] = None,
+    manifest: options.ManifestOption = None,
+    topic: options.Topics = None,
+) -> None:
+    """Replay nominal and shifted drives through a profile, and write the evidence report."""
+    from ood_monitor.calibration.manifest import read_manifest
+    from ood_monitor.cli.sections import deliver
+    from ood_monitor.evaluation.replays.evaluate import replay_all
+    from ood_monitor.evaluation.replays.metrics import measure
+    from ood_monitor.evaluation.replays.page import evaluation_report, headline_sections
+    from ood_monitor.profile.storage import load_profile
+
+    require_free(output, overwrite=False)
+    replays = replay_all(
+        load_profile(profile),
+        nominal,
+        _shifts(shift or []),
+        fault or (),
+        topics=options.pairs(topic, "--topic", "SENSOR=TOPIC"),
+        manifest=read_manifest(manifest) if manifest else None,
+        progress=progress,
+    )
+    evaluation = measure(replays, progress)
+    deliver(evaluation_report(replays, evaluation), output, headline_sections(evaluation))
+
+
+def _shifts(arguments: list[str]) -> dict[str, list[Path]]:
+    shifts = defaultdict(list)
+    for argument in arguments:
+        [(name, drive)] = options.pairs([argument], "--shift", "NAME=DRIVE").items()
+        # A shell expands neither `~` nor `*` after NAME=.
+        path = Path(drive).expanduser()
+        matches = [] if path.exists() else sorted(glob.glob(str(path)))  # noqa: PTH207
+        shifts[name] += map(Path, matches or [path])
+    return shifts

@@ -1,0 +1,116 @@
+"""What the monitor said over one stretch of one sensor, and the frames worth showing."""
+
+import heapq
+from array import array
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Generic, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ood_monitor.errors import InvalidFrameError
+from ood_monitor.evaluation.replays.thumbnails import thumbnail_jpeg
+from ood_monitor.evaluation.report import Thumbnail
+from ood_monitor.faults.selection import FaultChoice
+from ood_monitor.monitor.monitor import Monitor
+from ood_monitor.monitor.reading import Reading
+from ood_monitor.schema import Floats
+from ood_monitor.stats.clock import StreamClock
+
+WORST_FRAMES = 4
+MAPPED_FRAMES = 250
+
+Item = TypeVar("Item")
+
+
+class Highest(Generic[Item]):
+    """The items of highest rank. One that would not be kept is never made."""
+
+    def __init__(self, most: int) -> None:
+        self._most = most
+        self._heap: list[tuple[float, int, Item]] = []
+        self._arrivals = count()
+
+    def offer(self, rank: float, make: Callable[[], Item]) -> None:
+        if len(self._heap) < self._most:
+            heapq.heappush(self._heap, (rank, next(self._arrivals), make()))
+        elif rank > self._heap[0][0]:
+            heapq.heapreplace(self._heap, (rank, next(self._arrivals), make()))
+
+    def ranked(self) -> list[tuple[float, Item]]:
+        return [(rank, item) for rank, _, item in sorted(self._heap, reverse=True)]
+
+
+@dataclass
+class Condition:
+    """One sensor's runs on nominal drives, on a named shift, or under an injected fault."""
+
+    name: str
+    is_nominal: bool = False
+    fault: FaultChoice | None = None
+    runs: "list[Run]" = field(default_factory=list)
+    causes: Counter[str] = field(default_factory=Counter)
+    worst: Highest[Thumbnail] = field(default_factory=lambda: Highest(WORST_FRAMES))
+    """The highest scores if nominal, else the lowest."""
+    mapped: Highest[Floats] = field(default_factory=lambda: Highest(MAPPED_FRAMES))
+    """The features of a uniform sample of frames."""
+
+    @property
+    def scores(self) -> Floats:
+        """A row per frame: the fused score, then each detector's. An invalid frame's is infinite."""
+        return np.concatenate([run.scores for run in self.runs])
+
+    @property
+    def drives(self) -> NDArray[np.int64]:
+        return np.concatenate([np.full(len(run.times_s), run.drive) for run in self.runs])
+
+
+class Run:
+    """Feeds one drive's frames, in order, to a monitor of its own."""
+
+    def __init__(self, condition: Condition, drive: int, name: str, monitor: Monitor) -> None:
+        self.condition, self.drive, self.name = condition, drive, name
+        self.monitor = monitor.fork()
+        self.times_s: list[float] = []
+        self.alarms: list[bool] = []
+        self._scores = array("d")
+        self._clock = StreamClock(monitor.settings.period_s)
+
+    @property
+    def scores(self) -> Floats:
+        return np.reshape(self._scores, (len(self.times_s), -1))
+
+    @property
+    def delay_s(self) -> float | None:
+        """From the first frame to the one that raised the alarm. None if none did."""
+        return self.times_s[self.alarms.index(True)] if any(self.alarms) else None
+
+    def add(self, reading: Reading | InvalidFrameError, stamp_ns: int) -> None:
+        verdict, condition = self.monitor.judge(reading, stamp_ns), self.condition
+        step_s = self._clock.advance(stamp_ns)
+        if not self.times_s:
+            condition.runs.append(self)
+        self.times_s.append(self.times_s[-1] + step_s if self.times_s else 0.0)
+        self.alarms.append(verdict.alarm)
+        detectors = self.monitor.settings.chain.detectors
+        self._scores.extend(
+            [verdict.score, *(verdict.detector_scores.get(name, np.inf) for name in detectors)]
+        )
+        if verdict.flagged:
+            condition.causes[verdict.cause] += 1
+        if verdict.status == "invalid" or not isinstance(reading, Reading):
+            return
+        caption = (
+            f"{self.name} at {self.times_s[-1]:.1f} s{f', {condition.name}' * bool(condition.fault)}\n"
+            f"score {verdict.score:.2f}, {verdict.status} {verdict.cause}"
+        )
+        condition.worst.offer(
+            verdict.score if condition.is_nominal else -verdict.score,
+            lambda: Thumbnail(thumbnail_jpeg(reading.frame), caption),
+        )
+        condition.mapped.offer(
+            reading.fingerprint, lambda: np.concatenate(list(reading.features.values()))
+        )
