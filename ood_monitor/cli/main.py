@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from ood_monitor.cli import benchmark, evaluate, inject, live, profiles, recordings, train
+from ood_monitor.cli import benchmark, convert, evaluate, inject, live, profiles, recordings, train
 from ood_monitor.errors import OodMonitorError
 
 app = typer.Typer(
@@ -22,7 +22,7 @@ for command in (
     live.run,
     live.play,
     recordings.inspect,
-    recordings.convert,
+    convert.convert,
     inject.inject,
     train.train,
 ):

@@ -1,4 +1,4 @@
-"""Commands that read a recording: inspect, convert and score."""
+"""Commands that read a recording: inspect and score."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -52,22 +52,6 @@ def _contents(topic: "TopicReport") -> str:
     if topic.rate_hz:
         parts.append(f"{topic.rate_hz:.3g} Hz")
     return ", ".join(parts)
-
-
-def convert(drive: options.DriveArgument, output: options.NewFolder) -> None:
-    """Write a recording as a standard ROS 2 bag."""
-    from ood_monitor.recordings.opening import open_recording
-    from ood_monitor.recordings.writing import convert_recording
-
-    require_free(output, overwrite=False)
-    recording = open_recording(drive)
-    with progress(
-        "Converting", sum(topic.messages for topic in recording.topics.values())
-    ) as advance:
-        convert_recording(recording, output, advance)
-    for note in recording.notes:
-        console.print(note)
-    console.print(f"Wrote {output}", soft_wrap=True)
 
 
 def score(
