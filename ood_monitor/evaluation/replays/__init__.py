@@ -1,1 +1,1 @@
-"""`ood-monitor evaluate`: a profile judged on nominal drives, shifted drives and injected faults."""
+"""A profile judged on nominal drives, shifted drives and injected faults."""

@@ -77,6 +77,8 @@ def distributions(sensor: SensorReplays, threshold: float) -> Figure:
         axes.stairs(heights - row, edges, baseline=-row, fill=True, color=_colour(row))
     axes.set_yticks(-np.arange(len(groups)) + 0.3, [_plain(name) for name, _ in groups])
     axes.set_xscale("asinh", linear_width=1)
+    margins = np.arcsinh(edges[[0, -1]]) + np.array([-0.1, 0.1])
+    axes.set(xlim=np.sinh(margins), ylim=(0.8 - len(groups), 1))
     _plain_ticks(axes.xaxis)
     axes.set_xlabel("Fused score. The dashed line is the threshold")
     axes.axvline(threshold, color="black", linestyle="--", linewidth=1)
@@ -174,7 +176,7 @@ def _sampled_features(conditions: Sequence[Condition]) -> list[Floats]:
 
 
 def _panels(count: int, height_in: float) -> tuple[Figure, list[Axes]]:
-    columns = min(count, PANELS_ACROSS)
+    columns = 2 if count == 4 else min(count, PANELS_ACROSS)
     rows = -(-count // columns)
     size = (WIDTH_IN * max(columns, 2) / PANELS_ACROSS, 0.5 + height_in * rows)
     figure = Figure(size, layout="constrained")

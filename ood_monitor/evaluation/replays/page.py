@@ -129,8 +129,9 @@ def _evidence(
     if result.faults:
         yield Section(
             "Detection by fault and severity",
-            f"The share caught of simulated faults, each injected into about {FAULT_S:g} s of every "
-            "nominal drive. Fault heads train on the same kinds, so real faults may be caught less.",
+            f"The share caught of simulated faults, each injected into about {FAULT_S:g} s of "
+            "every nominal drive. Fault heads train on the same kinds, so they may catch fewer "
+            "real ones.",
             _detection_table(result.faults, intervals=False),
             figures.fault_grid(sensor, result),
         )

@@ -33,7 +33,7 @@ def provenance_sections(replays: Replays) -> Iterator[Section]:
     yield Section(
         "The drives",
         "No evaluated recording shares frames, an outing or a manifest group with one that fitted "
-        "the profile. `ood-monitor certificate --json` lists every calibration recording and its hash.",
+        "the profile. The profile itself lists every calibration recording with its hash.",
         Table(
             ("Use", "Drives", "Recordings", "Dates (UTC)"),
             [

@@ -60,7 +60,7 @@ class Condition:
 
     @property
     def scores(self) -> Floats:
-        """A row per frame: the fused score, then each detector's. An invalid frame's is infinite."""
+        """A row per frame: the fused score, then each detector's. All infinite if it is invalid."""
         return np.concatenate([run.scores for run in self.runs])
 
     @property
@@ -103,10 +103,12 @@ class Run:
             condition.causes[verdict.cause] += 1
         if verdict.status == "invalid" or not isinstance(reading, Reading):
             return
-        caption = (
-            f"{self.name} at {self.times_s[-1]:.1f} s{f', {condition.name}' * bool(condition.fault)}\n"
-            f"score {verdict.score:.2f}, {verdict.status} {verdict.cause}"
+        when = (
+            f"after {self.times_s[-1]:.1f} s of {condition.name}"
+            if condition.fault
+            else f"at {self.times_s[-1]:.1f} s"
         )
+        caption = f"{self.name} {when}\nscore {verdict.score:.2f}, {verdict.status} {verdict.cause}"
         condition.worst.offer(
             verdict.score if condition.is_nominal else -verdict.score,
             lambda: Thumbnail(thumbnail_jpeg(reading.frame), caption),
