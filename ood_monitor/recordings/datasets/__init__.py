@@ -1,0 +1,1 @@
+"""Public data sets, converted to standard ROS 2 bags."""
