@@ -75,11 +75,11 @@ def evaluate(
 
 
 def _shifts(arguments: list[str]) -> dict[str, list[Path]]:
-    shifts = defaultdict(list)
+    shifts: dict[str, list[Path]] = defaultdict(list)
     for argument in arguments:
         [(name, drive)] = options.pairs([argument], "--shift", "NAME=DRIVE").items()
         # A shell expands neither `~` nor `*` after NAME=.
         path = Path(drive).expanduser()
         matches = [] if path.exists() else sorted(glob.glob(str(path)))  # noqa: PTH207
-        shifts[name] += map(Path, matches or [path])
+        shifts[name] += [Path(match) for match in matches] or [path]
     return shifts

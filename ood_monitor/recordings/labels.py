@@ -18,7 +18,7 @@ def label_topic(sensor_topic: str) -> str:
 
 
 def encode_label(name: str) -> bytes:
-    return serialize(standard_types().types[LABEL_TYPE](name))  # type: ignore[call-arg]
+    return serialize(standard_types().types[LABEL_TYPE](name))
 
 
 def read_labels(

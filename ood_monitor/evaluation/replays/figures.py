@@ -159,7 +159,13 @@ def feature_map(sensor: SensorReplays) -> Figure | None:
     pieces = np.split(points, np.cumsum(list(map(len, samples)))[:-1])
     dots = [
         axes.scatter(
-            *piece.T, s=12, color=_colour(index), alpha=0.7, linewidths=0, zorder=2 if index else 3
+            piece[:, 0],
+            piece[:, 1],
+            s=12,
+            color=_colour(index),
+            alpha=0.7,
+            linewidths=0,
+            zorder=2 if index else 3,
         )
         for index, piece in enumerate(pieces)
     ]
