@@ -77,9 +77,10 @@ def separation(
         raise ValueError("a bootstrap needs at least two rounds and a confidence between 0 and 1")
     values = [metric(nominal.scores, shifted.scores) for metric in (auroc, aupr, fpr95)]
     edges = _bin_edges(nominal.scores, shifted.scores, threshold)
+    rng = np.random.default_rng(seed)
     false, true = (
         np.cumsum(np.pad(mass, ((0, 0), (1, 0))), axis=1)
-        for mass in _resampled_bins((nominal, shifted), edges, rounds, np.random.default_rng(seed))
+        for mass in _resampled_bins((nominal, shifted), edges, rounds, rng)
     )
     units = min(nominal.effective_units(), shifted.effective_units())
     area, precision, false_at_95 = (
@@ -90,9 +91,8 @@ def separation(
     def flagged(side: Scored, counts: Floats) -> Interval | None:
         if threshold is None:
             return None
-        draws = counts[:, (edges >= threshold).sum()] / counts[:, -1]
-        share = float(np.mean(side.scores > threshold))
-        return _interval(share, draws, side.effective_units(), confidence)
+        above = counts[:, (edges >= threshold).sum()]
+        return _share_interval(above, counts[:, -1], side.effective_units(), confidence, rng)
 
     return Separation(
         auroc=area,
@@ -189,3 +189,20 @@ def _interval(value: float, draws: Floats, units: float, confidence: float) -> I
     reach = stretch * (np.quantile(angles[1:], [1 - level, level]) - angles[0])
     low, high = np.sin(np.clip(math.asin(math.sqrt(min(value, 1))) + reach, 0, np.pi / 2)) ** 2
     return Interval(value=value, low=min(low, value), high=max(high, value))
+
+
+def _share_interval(
+    part: Floats, whole: Floats, units: float, confidence: float, rng: np.random.Generator
+) -> Interval:
+    """Each end allows for one unseen drive, all of it flagged or none.
+
+    Most false alarms come from a rare bad drive, which resampling alone cannot imagine. For stills
+    this is Clopper and Pearson's interval.
+    """
+    share = float(part[0] / whole[0])
+    if units <= 1:
+        return Interval(value=share)
+    unseen = rng.standard_exponential(len(part) - 1) * whole[0] / units
+    low = np.quantile(part[1:] / (whole[1:] + unseen), (1 - confidence) / 2)
+    high = np.quantile((part[1:] + unseen) / (whole[1:] + unseen), (1 + confidence) / 2)
+    return Interval(value=share, low=min(float(low), share), high=max(float(high), share))

@@ -69,7 +69,7 @@ def audit_fusion(
         best_single=next(candidate for candidate in ranked if candidate.family == "single"),
         candidates=tuple(ranked),
         notes=tuple(notes),
-        recommendation=recommend(candidates[0], ranked, kind),
+        recommendation=recommend(candidates[0], ranked, kind, stills=all(frames.stills)),
     )
 
 

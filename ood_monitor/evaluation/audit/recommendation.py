@@ -10,16 +10,18 @@ from ood_monitor.evaluation.audit.result import Candidate, Recommendation, Setti
 
 SIGNIFICANCE = 0.05
 LEAST_GAIN = 0.002
-MOST_LOSS = 0.01
+CLEAR_DIFFERENCE = 0.01
 
 
-def recommend(deployed: Candidate, ranked: Sequence[Candidate], kind: str) -> Recommendation:
+def recommend(
+    deployed: Candidate, ranked: Sequence[Candidate], kind: str, *, stills: bool
+) -> Recommendation:
+    units, least = ("stills", MIN_STILLS) if stills else ("drives", MIN_DRIVES)
     if deployed.mean.p_deployed is None:
         return Recommendation(
             action="undecided",
-            text=f"There are not enough drives to tell, so keep {deployed.name}. A test needs "
-            f"{MIN_DRIVES} nominal drives and {MIN_DRIVES} of one shift (or {MIN_STILLS} stills "
-            "of each), and more to find a small gain.",
+            text=f"There are not enough {units} to tell, so keep {deployed.name}. A test needs "
+            f"{least} nominal {units} and {least} of one shift, and more to find a small gain.",
         )
     better = [candidate for candidate in ranked if _is_better(candidate)]
     for candidate in better:
@@ -28,19 +30,24 @@ def recommend(deployed: Candidate, ranked: Sequence[Candidate], kind: str) -> Re
                 action="change",
                 text=f"Change to {candidate.name}. It raises the mean AUROC from "
                 f"{deployed.mean.auroc:.3f} to {candidate.mean.auroc:.3f} "
-                f"({p_text(candidate.mean.p_deployed)}), and no shift loses more than {MOST_LOSS}. "
-                "The drives that chose it cannot also certify it: calibrate again without them.",
+                f"({p_text(candidate.mean.p_deployed)}), and no shift loses more than "
+                f"{CLEAR_DIFFERENCE}. The {units} that chose it cannot also certify it: calibrate "
+                "again without them.",
                 candidate=candidate.name,
                 yaml=_yaml(kind, candidate.setting),
             )
+    leader = next(candidate for candidate in ranked if candidate.setting and not _harm(candidate))
+    if (lead := leader.mean.over_deployed.value) >= CLEAR_DIFFERENCE:
+        return Recommendation(
+            action="undecided",
+            text=f"There are not enough {units} to tell, so keep {deployed.name}. {leader.name} "
+            f"leads it by {lead:.3f} of mean AUROC, but that may be chance "
+            f"({p_text(leader.mean.p_deployed)}). Evaluate on more {units}.",
+        )
+    reason = f"No other mix is significantly better, by {LEAST_GAIN} of mean AUROC or more."
     if better:
         flaw = _harm(better[0]) or "no configuration can apply it"
         reason = f"{better[0].name} is better on the mean, but {flaw}."
-    else:
-        reason = f"No other mix is significantly better, by {LEAST_GAIN} of mean AUROC or more."
-        leader = next(candidate for candidate in ranked if candidate.setting)
-        if (lead := leader.mean.over_deployed.value) >= LEAST_GAIN:
-            reason += f" {leader.name} leads by {lead:.3f}, which on these data may be chance."
     return Recommendation(action="keep", text=f"Keep {deployed.name}. {reason}")
 
 
@@ -63,11 +70,12 @@ def _is_better(candidate: Candidate) -> bool:
 def _harm(candidate: Candidate) -> str | None:
     """A loss need not be significant to count: few drives must not make a change look safe."""
     gain, shift = worst_shift(candidate)
-    return f"it loses {-gain:.3f} on {shift}" if gain < -MOST_LOSS else None
+    return f"it loses {-gain:.3f} on {shift}" if gain < -CLEAR_DIFFERENCE else None
 
 
 def _yaml(kind: str, setting: Setting) -> str:
+    """One line, which survives being copied from a page that drops indentation."""
     writer, text = YAML(typ="safe"), io.StringIO()
-    writer.width = 10_000
-    writer.dump({kind: setting.model_dump()}, text)
-    return text.getvalue()
+    writer.default_flow_style, writer.width = True, 10_000
+    writer.dump(setting.model_dump(), text)
+    return f"{kind}: {text.getvalue()}"

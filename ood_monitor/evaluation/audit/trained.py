@@ -1,4 +1,4 @@
-"""The candidates that are chosen on the data. No frame is scored by what its drive helped choose."""
+"""Candidates chosen on the data. No frame is scored by what its own drive helped to choose."""
 
 import warnings
 from collections.abc import Callable
@@ -84,9 +84,9 @@ def _dirichlet(name: str, folds: _Folds, method: FusionMethod) -> Trial:
     draws = folds.rng.dirichlet(np.ones(len(evidence)), DIRICHLET_DRAWS).round(3)
 
     def best_weights(nominal: Rows, shifted: Rows) -> Floats:
-        margins = evidence[:, shifted] - evidence[:, nominal]
-        batches = draws.reshape(-1, _DRAWS_AT_ONCE, len(evidence))
-        wins = [(batch @ margins > 0).sum(axis=1, dtype=np.int16) for batch in batches]
+        margins = (evidence[:, shifted] - evidence[:, nominal]).astype(np.float32)
+        batches = draws.astype(np.float32).reshape(-1, _DRAWS_AT_ONCE, len(evidence))
+        wins = [np.count_nonzero(row) for batch in batches for row in batch @ margins > 0]
         return np.asarray(draws[np.argmax(wins)])
 
     def learn(nominal: Rows, shifted: Rows) -> Model:
