@@ -73,7 +73,7 @@ class Plane:
 
 def _lengths(xyz: NDArray[np.float32]) -> NDArray[np.float32]:
     with np.errstate(over="ignore"):
-        lengths: NDArray[np.float32] = np.sqrt(np.einsum("ij,ij->j", xyz, xyz))
+        lengths: NDArray[np.float32] = np.sqrt(xyz[0] ** 2 + xyz[1] ** 2 + xyz[2] ** 2)
     return lengths
 
 

@@ -17,6 +17,7 @@ from ood_monitor.sensors.frames import Frame, Sweep
 
 MIN_RETURNS = 32
 _MIN_SHARE_OF_RETURNS = 0.03
+_WORKING_BYTES = 16 << 20
 _ONE_EACH = Field(min_length=len(TOLERANCES), max_length=len(TOLERANCES))
 _FAULT_DIRECTIONS = np.sign([below - above for below, above in TOLERANCES.values()])
 
@@ -34,6 +35,9 @@ class LidarExtractor:
     def __init__(self, geometry: Geometry, baseline: Baseline) -> None:
         self._geometry, self._baseline = geometry, baseline
         self._coverage = Coverage(geometry)
+        # Once glibc has freed a block this large, it stops handing a sweep's temporaries back to
+        # the kernel after every frame. Faulting them in again took as long as the arithmetic.
+        np.empty(_WORKING_BYTES, np.uint8)
 
     def extract(self, frame: Frame) -> Features:
         rays = self._rays(frame)

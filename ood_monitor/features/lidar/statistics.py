@@ -74,5 +74,5 @@ class Survey:
         if plane is None:
             return {"tilt": _TILT_WITHOUT_GROUND_DEG, "height": 0.0}, None
         tilt = np.degrees(np.arccos(np.minimum(plane.normal @ usual.normal, 1)))
-        pose = {"tilt": tilt, "height": plane.height_m - usual.height_m}
+        pose = {"tilt": float(tilt), "height": plane.height_m - usual.height_m}
         return pose, plane.heights(self._rays.xyz)

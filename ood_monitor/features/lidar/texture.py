@@ -9,6 +9,7 @@ from ood_monitor.features.lidar.sectors import neighbourhood
 from ood_monitor.schema import Floats
 
 Mask = NDArray[np.bool_]
+Indices = NDArray[np.int32]
 
 _COLUMNS = 2048
 _ENOUGH_VALUES = 16_384
@@ -31,21 +32,24 @@ def _share(chosen: Mask, among: Mask) -> float:
     return int(np.count_nonzero(chosen & among)) / max(int(np.count_nonzero(among)), 1)
 
 
+def _scan_order(rows: Indices, around: Floats) -> tuple[Indices, Indices]:
+    """One return for each filled pixel, and that pixel. The ends are repeated twice."""
+    # Writing indices into an image sorts them in linear time.
+    image = np.full(ROWS * _COLUMNS, -1, np.int32)
+    pixels = rows * _COLUMNS + (around * _COLUMNS).astype(np.int32)
+    image[pixels] = np.arange(len(rows), dtype=np.int32)
+    filled = np.pad(np.flatnonzero(image >= 0).astype(np.int32), 2, "edge")
+    return image[filled], filled
+
+
 class Texture:
     """Returns in scan order, each with the two before it and the two after it.
 
     The order comes from the directions alone, so it needs no ring field and no organised cloud.
     """
 
-    def __init__(
-        self, geometry: Geometry, rays: Rays, rows: NDArray[np.int32], around: Floats
-    ) -> None:
-        # Writing indices into an image sorts them in linear time.
-        image = np.full(ROWS * _COLUMNS, -1, np.int32)
-        pixels = rows * _COLUMNS + (around * _COLUMNS).astype(np.int32)
-        image[pixels] = np.arange(len(rays), dtype=np.int32)
-        filled = np.pad(np.flatnonzero(image >= 0), 2, "edge")
-        order = image.take(filled)
+    def __init__(self, geometry: Geometry, rays: Rays, rows: Indices, around: Floats) -> None:
+        order, filled = _scan_order(rows, around)
         self._geometry, self._order, self._pixels = geometry, order[2:-2], filled[2:-2]
 
         gaps = np.diff(filled).astype(np.float32)
@@ -65,7 +69,7 @@ class Texture:
         self._smooth = self._even & (self._bend < slack)
 
         levels = rays.intensity.take(order) * np.float32(1 / (geometry.bright or np.inf))
-        self._levels = np.clip(levels, -10, 10)
+        self._levels = np.clip(levels, -10, 10, out=levels)
         weak = self._levels[2:-2] < _WEAK
         self._droplet = self._linked & self._front & weak & (own < _WEATHER_REACH_M)
 
@@ -125,7 +129,7 @@ class Texture:
         }
 
     def _sector_shares(self, chosen: Mask, among: Mask, width: int) -> Floats:
-        def count(pixels: NDArray[np.intp]) -> Floats:
+        def count(pixels: Indices) -> Floats:
             sectors = pixels % _COLUMNS * SECTORS // _COLUMNS
             return neighbourhood(np.bincount(sectors, minlength=SECTORS), width)
 
