@@ -55,7 +55,8 @@ def certificate_topic(sensor: str) -> str:
 def verdict_message(verdict: Verdict, header: Header | None, latency_s: float) -> DiagnosticArray:
     values = dict(vars(verdict))
     del values["sensor"], values["stamp_ns"]
-    values |= {f"p_value.{name}": p for name, p in values.pop("detector_p_values").items()}
+    for figure in ("score", "p_value"):
+        values |= {f"{figure}.{name}": x for name, x in values.pop(f"detector_{figure}s").items()}
     values["latency_ms"] = round(latency_s * 1e3, 3)
     level = _VERDICT_LEVELS.get(verdict.status, DiagnosticStatus.ERROR)
     text = f"{verdict.status}: {verdict.cause}" if verdict.cause else verdict.status

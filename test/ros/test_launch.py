@@ -82,6 +82,7 @@ def test_a_bag_is_judged_from_its_first_frame(start, replay, rig_profile):
 def test_the_demo_alarms_on_both_sensors(start, replay):
     launch = start(*LAUNCH, "demo:=true")
     until(lambda: replay.alarms or launch.process.poll() is not None, patience_s=600)
+    assert replay.alarms
     replay.expect("rig", level=DiagnosticStatus.OK)
     for sensor in ("camera", "lidar"):
         replay.expect(sensor, state="alarm")

@@ -79,6 +79,7 @@ def test_verdicts_and_the_certificate_carry_the_exact_figures(start, probe, rig_
     assert (got["status"], got["profile_id"]) == (expected.status, expected.profile_id)
     assert (float(got["score"]), float(got["p_value"])) == (expected.score, expected.p_value)
     assert float(got["p_value.dct"]) == expected.detector_p_values["dct"]
+    assert float(got["score.dct"]) == expected.detector_scores["dct"]
     assert (got["bound"], got["alarm"], got["drift"]) == ("none", "false", "false")
     assert float(got["latency_ms"]) > 0
 
