@@ -23,7 +23,8 @@ from ood_monitor.stats.fusion import FusionMethod
 PRESETS = ("default", "fast", "paper")
 MAX_CONFIG_BYTES = 100_000
 # A file that names detectors or sources means those and no others.
-REPLACED_WHOLE = ("detectors", "sources")
+BY_DETECTOR = ("weights", "ordinary")
+REPLACED_WHOLE = ("detectors", "sources", *BY_DETECTOR)
 
 Unit = Literal["drive", "frame", "block"]
 Share = Annotated[float, Field(gt=0, le=0.5)]
@@ -38,6 +39,8 @@ class Chain(Schema):
     fusion: FusionMethod = "z_mean"
     weights: dict[Name, Annotated[float, Field(ge=0)]] = Field(default_factory=dict)
     """A detector that is not named here has weight 1."""
+    ordinary: dict[Name, float] = Field(default_factory=dict)
+    """Scores that a change of scene alone explains. Few drives set no threshold below them."""
     faults: tuple[str, ...] | None = None
     """The faults that heads train on. All of them if not given."""
     faulted_copies: int = Field(1200, ge=50, le=50_000)
@@ -49,7 +52,7 @@ class Chain(Schema):
         for detector in self.detectors.values():
             for feature in () if detector.optional else detector.features:
                 _require_known("feature", feature, features)
-        for name in self.weights:
+        for name in (*self.weights, *self.ordinary):
             _require_known("detector", name, list(self.detectors))
         for fault in self.faults or ():
             _require_known("fault", fault, list(FAULTS[kind]))
@@ -127,12 +130,11 @@ def _read_yaml(file: Path) -> Mapping[str, Any]:
 
 
 def _overridden(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    merged = dict(base)
-    if "detectors" in changes:
-        merged.pop("weights", None)
+    outdated = BY_DETECTOR if "detectors" in changes else ()
+    merged = {key: value for key, value in base.items() if key not in outdated}
     for key, change in changes.items():
         old = base.get(key)
-        if isinstance(old, Mapping) and key not in (*REPLACED_WHOLE, "weights"):
+        if isinstance(old, Mapping) and key not in REPLACED_WHOLE:
             # A section whose lines are all commented out reads as None.
             change = (
                 _overridden(old, change or {}) if isinstance(change, Mapping | None) else change

@@ -24,6 +24,7 @@ from ood_monitor.stats.null import EmpiricalNull
 
 LEAST_FRAMES = 19
 BLIND_AUROC = 0.55
+VARIED_DRIVES = 10
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,11 @@ def fit_chain(
     null_scores[scored] = fused_scores(chain, nulls, scores[scored])
     p_values = [null.p_value(scores[rows, column]) for column, null in enumerate(nulls.values())]
     drives = len({part.drive for part in parts})
+    if chain.ordinary and drives < VARIED_DRIVES:
+        notes.append("With so few drives, scores that a new scene explains are never flagged.")
+        # Few drives understate how scenes differ. Raising null scores can only raise p-values.
+        ordinary = [chain.ordinary.get(key, null.mean) for key, null in nulls.items()]
+        null_scores = np.maximum(null_scores, fused_scores(chain, nulls, np.array([ordinary])))
     return FittedChain(
         Scorer(chain, fitted, nulls, EmpiricalNull.fit(null_scores[scored], groups)),
         data.traces(parts, null_scores[rows_of(parts)]),
@@ -155,6 +161,7 @@ def _fit_what_is_possible(
         detectors={name: chain.detectors[name] for name in fitted},
         fusion=chain.fusion,
         weights={name: chain.weight(name) for name in fitted},
+        ordinary={name: score for name, score in chain.ordinary.items() if name in fitted},
         faults=chain.faults,
         faulted_copies=chain.faulted_copies,
     )

@@ -5,3 +5,4 @@ detectors:
   knn: {type: knn, features: [sweep]}
   fault_head: {type: fault_head, features: [symptoms], l2: 0.001}
 fusion: z_mean
+ordinary: {knn: 1.2, fault_head: 2}

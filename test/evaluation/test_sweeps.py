@@ -88,3 +88,5 @@ def test_faults_stand_out_on_a_real_drive_that_calibration_never_saw(real_data):
     aurocs = {(result.fault, result.severity): result.auroc for result in outcome.results}
     assert min(aurocs[key] for key in PAPER_DEGRADATIONS.values()) >= 0.99
     assert outcome.mean_auroc >= 0.97
+    assert outcome.false_alarms <= CONFIG.alpha
+    assert np.mean([result.flagged for result in outcome.results]) >= 0.9
