@@ -145,7 +145,8 @@ def _resampled_bins(
     from scipy.sparse import csr_array
 
     drives = np.unique(np.concatenate([[], *(s.groups for s in sides if s.groups is not None)]))
-    masses, by_drive = [], []
+    masses: list[Floats] = []
+    by_drive = []
     for side in sides:
         bins = len(edges) - edges.searchsorted(side.scores)
         mass = np.empty((1 + rounds, len(edges) + 1))

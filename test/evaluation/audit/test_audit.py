@@ -145,6 +145,18 @@ def test_nothing_is_scored_by_a_model_that_saw_its_drive_or_its_shift(one_blind)
     assert (scores[judged] == 0).all()
 
 
+@pytest.mark.parametrize("groups", [None, np.arange(30) % 6])
+def test_constant_invalid_and_lone_frames_change_nothing(groups):
+    shifts = {
+        "dead": Scored(np.full((30, 3), np.inf), groups),
+        "same": Scored(np.zeros((30, 3)), groups),
+        "lone": Scored(np.ones((1, 3))),
+    }
+    audit = audit_fusion(NULLS, "min_p", {"faults": 2.0}, shifts["same"], shifts)
+    assert audit.recommendation.action == "keep"
+    assert {candidate.shifts["dead"].auroc for candidate in audit.candidates} == {1.0}
+
+
 def test_subsets_are_complete_up_to_the_cap_and_bounded_beyond():
     assert len(set(subsets(7))) == 2**7 - 7 - 1
     many = subsets(40)
