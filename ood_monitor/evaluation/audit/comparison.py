@@ -77,7 +77,7 @@ class Comparison:
         if self._stills:
             return error_terms(chosen)
         nominal = np.sum([p.nominal for p in chosen], axis=0)
-        return self._by_drive([nominal, *(p.shifted for p in chosen)]).sum(axis=0)
+        return np.asarray(self._by_drive([nominal, *(p.shifted for p in chosen)]).sum(axis=0))
 
     def _by_drive(self, sides: Sequence[Floats]) -> Floats:
         """Each drive's part in each side's mean, and so in the mean over shifts."""

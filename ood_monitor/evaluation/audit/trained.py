@@ -33,7 +33,7 @@ class _CannotHoldOutError(Exception):
 def trained_trials(frames: Frames, seed: int) -> tuple[list[Trial], list[str]]:
     """The trials, and why any is missing."""
     folds = _Folds(frames, np.random.default_rng(seed))
-    builders = {
+    builders: dict[str, Callable[[str, _Folds], Trial]] = {
         **{f"Dirichlet-weighted {m}": partial(_dirichlet, method=m) for m in _WEIGHTED_METHODS},
         "Gated fusion": _gated,
         "Learned fusion": _learned,
@@ -106,7 +106,7 @@ def _gated(name: str, folds: _Folds) -> Trial:
     def gate(leader: int, band: tuple[float, float], rows: Rows) -> Floats:
         own, others = surprise[leader, rows], np.delete(surprise[:, rows], leader, axis=0)
         p = np.exp(-own)
-        return np.where((band[0] <= p) & (p <= band[1]), others.mean(axis=0), own)
+        return np.asarray(np.where((band[0] <= p) & (p <= band[1]), others.mean(axis=0), own))
 
     def learn(nominal: Rows, shifted: Rows) -> Model:
         leader = int(np.sign(surprise[:, shifted] - surprise[:, nominal]).sum(axis=1).argmax())
