@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from ood_monitor.errors import ConfigError
 from ood_monitor.ros import transport
 from ood_monitor.ros.stopping import Stop
 
@@ -53,7 +54,7 @@ def _serve(create: Callable[[], "Node"], stop: Stop) -> None:
         with session(create, sys.argv) as (_, executor):
             while not stop.requested:
                 executor.spin_once()  # The node's steady timer keeps this from blocking.
-    except ParameterException as error:
+    except (ConfigError, ParameterException) as error:
         sys.exit(f"Error: {error}")
     # A thread may be deep in a network, where Python's own shutdown could wait or crash.
     os._exit(0)

@@ -9,6 +9,8 @@ from rclpy.executors import Executor, SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
+from ood_monitor.errors import ConfigError
+
 NodeT = TypeVar("NodeT", bound=Node)
 
 
@@ -17,7 +19,10 @@ def session(
     create: Callable[[], NodeT], arguments: Sequence[str] = ()
 ) -> Iterator[tuple[NodeT, Executor]]:
     """Signals are left to `Stop`, so that a node can still publish while it says goodbye."""
-    rclpy.init(args=list(arguments), signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        rclpy.init(args=list(arguments), signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:
+        raise ConfigError(f"ROS cannot start: {error}") from None
     with ExitStack() as cleanup:
         cleanup.callback(rclpy.shutdown)
         node = create()

@@ -29,6 +29,14 @@ def test_run_refuses_a_sensor_that_the_profile_lacks(start, rig_profile):
     assert not rig.pids()
 
 
+def test_a_bad_parameter_file_is_named(start, rig_profile, tmp_path):
+    (tmp_path / "bad.yaml").write_text("a: [")
+    rig = start(*COMMAND, "run", rig_profile, "--params-file", tmp_path / "bad.yaml")
+    until(lambda: "bad.yaml" in rig.output)
+    rig.ctrl_c()
+    rig.assert_ends_cleanly()
+
+
 def test_play_loops_under_a_prefix_until_ctrl_c(start, probe, rig_profile):
     clouds = []
     probe.node.create_subscription(
