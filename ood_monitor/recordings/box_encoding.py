@@ -1,6 +1,7 @@
 """Boxes and transforms to ROS 2 CDR: the reverse of `sensors.boxes` and `sensors.transforms`."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,20 +26,23 @@ class Link(NamedTuple):
     """x, y, z, w."""
 
 
-def encode_boxes(boxes: Boxes) -> bytes:
+def encode_boxes(boxes: Boxes, colors: Sequence[Color] = (), lifetime_s: int = 0) -> bytes:
     """A MarkerArray of cubes, each with its class as its namespace.
 
     It begins by deleting all markers, which also gives an empty scene its stamp.
     """
-    header = make_header(boxes.stamp_ns, boxes.frame_id)
+    marker = partial(_marker, make_header(boxes.stamp_ns, boxes.frame_id), lifetime_s)
     # RViz complains of two markers with one namespace and id, whatever their actions.
-    markers = [_marker(header, "", -1, DELETE_ALL, (0, 0, 0), (0, 0, 0, 1), (0, 0, 0))]
-    labels = boxes.labels or ("",) * len(boxes)
-    rows = zip(labels, boxes.centers, boxes.quaternions(), boxes.sizes, strict=True)
-    markers += [
-        _marker(header, label, index, ADD, *geometry)
-        for index, (label, *geometry) in enumerate(rows)
-    ]
+    markers = [marker(-1, DELETE_ALL, "", _GREY, (0, 0, 0), (0, 0, 0, 1), (0, 0, 0))]
+    cubes = zip(
+        boxes.labels or [""] * len(boxes),
+        colors or [_GREY] * len(boxes),
+        boxes.centers,
+        boxes.quaternions(),
+        boxes.sizes,
+        strict=True,
+    )
+    markers += [marker(number, ADD, *cube) for number, cube in enumerate(cubes)]
     return serialize(_new(MARKER_ARRAY, markers))
 
 
@@ -60,8 +64,8 @@ def encode_transforms(links: Iterable[Link], stamp_ns: int) -> bytes:
     return serialize(_new(TF_MESSAGE, transforms))
 
 
-def _marker(header: Header, namespace: str, number: int, action: int, *geometry: Any) -> Any:
-    center, quaternion, size = geometry
+def _marker(header: Header, lifetime_s: int, number: int, action: int, *cube: Any) -> Any:
+    namespace, color, center, quaternion, size = cube
     nothing = np.empty(0, np.uint8)
     return _new(
         "visualization_msgs/msg/Marker",
@@ -76,8 +80,8 @@ def _marker(header: Header, namespace: str, number: int, action: int, *geometry:
             _new("geometry_msgs/msg/Quaternion", *quaternion),
         ),
         scale=_new("geometry_msgs/msg/Vector3", *size),
-        color=_new("std_msgs/msg/ColorRGBA", *_GREY),
-        lifetime=_new("builtin_interfaces/msg/Duration", 0, 0),
+        color=_new("std_msgs/msg/ColorRGBA", *color),
+        lifetime=_new("builtin_interfaces/msg/Duration", lifetime_s, 0),
         frame_locked=False,
         points=[],
         colors=[],

@@ -11,18 +11,22 @@ from ood_monitor.errors import InvalidFrameError
 from ood_monitor.sensors.messages import stamp_ns
 from ood_monitor.sensors.transforms import Matrix, frame_name, pose_numbers, rotation_matrices
 
+DETECTIONS = "vision_msgs/msg/Detection3DArray"
+AUTOWARE_OBJECTS = "autoware_perception_msgs/msg/DetectedObjects"
 MARKER_ARRAY = "visualization_msgs/msg/MarkerArray"
+PROPOSALS = "proposals"
+"""In place of a topic: the monitor finds objects by itself."""
 MAX_BOXES = 2_000
 """In one message. A crowded street has about 200."""
 CUBE, ADD, DELETE_ALL = 1, 0, 3
 """Of `visualization_msgs/Marker`."""
 
+_MAX_NUMBER = 1e9
 _CYLINDER, _POLYGON = 1, 2
-_AUTOWARE_CLASSES = dict(
-    enumerate(
-        ("", "car", "truck", "bus", "trailer", "motorcycle", "bicycle", "pedestrian", "animal")
-    )
-) | {9: "hazard", 10: "over_drivable", 11: "under_drivable"}
+_AUTOWARE_CLASSES = (
+    *("unknown", "car", "truck", "bus", "trailer", "motorcycle", "bicycle", "pedestrian"),
+    *("animal", "hazard", "over_drivable", "under_drivable"),
+)
 
 
 @dataclass(frozen=True)
@@ -97,7 +101,7 @@ def decode_boxes(message: Any, msgtype: str) -> Boxes:
     """
     try:
         header, boxes = BOX_TYPES[msgtype](message)
-    except AttributeError as error:
+    except (AttributeError, KeyError) as error:
         raise InvalidFrameError("unsupported", f"An unknown form of {msgtype}: {error}") from error
     frame_id, stamp = (frame_name(header.header.frame_id), stamp_ns(header)) if header else ("", 0)
     if not boxes:
@@ -146,7 +150,7 @@ def _autoware_objects(message: Any) -> tuple[Any, list[_Box]]:
 
 def _autoware_box(found: Any) -> _Box:
     best = max(found.classification, key=lambda guess: guess.probability, default=None)
-    label = _AUTOWARE_CLASSES.get(best.label, str(best.label)) if best else ""
+    label = dict(enumerate(_AUTOWARE_CLASSES)).get(best.label, str(best.label)) if best else ""
     pose, shape = found.kinematics.pose_with_covariance.pose, found.shape
     length, width, height = _xyz(shape.dimensions)
     if shape.type == _POLYGON and len(shape.footprint.points):
@@ -157,9 +161,8 @@ def _autoware_box(found: Any) -> _Box:
 
 
 BOX_TYPES: dict[str, Callable[[Any], tuple[Any, list[_Box]]]] = {
-    "vision_msgs/msg/Detection3DArray": _detections,
-    "autoware_perception_msgs/msg/DetectedObjects": _autoware_objects,
-    "autoware_auto_perception_msgs/msg/DetectedObjects": _autoware_objects,
+    DETECTIONS: _detections,
+    AUTOWARE_OBJECTS: _autoware_objects,
     MARKER_ARRAY: _markers,
 }
 
@@ -176,5 +179,5 @@ def _check_count(count: int) -> None:
 
 
 def _check_finite(*arrays: NDArray[Any]) -> None:
-    if not all(np.isfinite(array).all() for array in arrays):
-        raise InvalidFrameError("malformed", "A box's pose or size is not a finite number.")
+    if not all((np.abs(array) < _MAX_NUMBER).all() for array in arrays):
+        raise InvalidFrameError("malformed", "A box's pose or size is not finite, or is absurd.")

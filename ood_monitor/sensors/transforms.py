@@ -1,5 +1,6 @@
 """Coordinate frames: rigid transforms, and a buffer of /tf and /tf_static for topics and bags."""
 
+import math
 from bisect import bisect_left, insort
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -78,11 +79,15 @@ class TransformBuffer:
         self._lock = Lock()
 
     def add(self, message: Any, *, is_static: bool) -> None:
-        """Take an rclpy or rosbags TFMessage. Like tf2, drop transforms that are not finite."""
+        """Take an rclpy or rosbags TFMessage. Like tf2, drop any transform that is not rigid."""
         for stamped in message.transforms:
             pose = pose_numbers(stamped.transform.translation, stamped.transform.rotation)
             parent, child = frame_name(stamped.header.frame_id), frame_name(stamped.child_frame_id)
-            if parent != child and np.isfinite(pose).all() and any(pose[3:]):
+            if (
+                parent != child
+                and math.isfinite(sum(pose))
+                and abs(math.hypot(*pose[3:]) - 1) < 0.1
+            ):
                 with self._lock:
                     self._insert(parent, child, (stamp_ns(stamped), pose), is_static=is_static)
 

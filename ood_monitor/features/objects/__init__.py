@@ -1,0 +1,1 @@
+"""The objects in a sweep: finding their points, and describing them."""

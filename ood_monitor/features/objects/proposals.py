@@ -1,0 +1,99 @@
+"""Boxes without a detector: what stands on the ground, in clusters."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from ood_monitor.errors import InvalidFrameError
+from ood_monitor.faults.lidar.rays import find_ground
+from ood_monitor.schema import Floats
+from ood_monitor.sensors.boxes import Boxes
+
+REACH_M = 48.0
+MAX_PROPOSALS = 200
+"""The nearest are kept."""
+MAX_LENGTH_M = 20.0
+MAX_HEIGHT_M = 4.5
+"""Above it are treetops and bridges, which would join the things beneath them."""
+
+_CELL_M = 0.25
+_CELLS = round(2 * REACH_M / _CELL_M)
+_CELLS_PER_TILE = 8
+_CLEARANCE_M = 0.3
+_MAX_RELIEF_M = 1.0
+"""How far the ground may depart from the sweep's one plane."""
+_MIN_HEIGHT_M = 0.5
+_MARGIN_M = 0.05
+
+
+def propose_boxes(points: NDArray[np.float32], min_points: int) -> Boxes:
+    """In the sweep's frame, nearest first. Raises InvalidFrameError where no ground is in view."""
+    ground = find_ground(points[:, :3].T) if len(points) >= min_points else None
+    if ground is None:
+        raise InvalidFrameError("no_ground", "Objects cannot be proposed: no ground is in view.")
+    axes = _level_axes(ground.normal)
+    x, y, z = axes.T.astype(np.float32) @ points[:, :3].T
+    z += np.float32(ground.height_m)
+    near = (np.maximum(np.abs(x), np.abs(y)) < REACH_M - _CELL_M) & (z < MAX_HEIGHT_M)
+    x, y, z = x[near], y[near], z[near]
+    column, row = (((v + REACH_M) / _CELL_M).astype(np.int32) for v in (x, y))
+    floor = _floor_under(column, row, z)
+
+    raised = np.flatnonzero(z > floor + _CLEARANCE_M)
+    cells = column[raised] * _CELLS + row[raised]
+    occupied = np.zeros(_CELLS**2, np.uint8)
+    occupied[cells] = 1
+    # Growing by a cell joins returns up to half a metre apart.
+    grown = cv2.dilate(occupied.reshape(_CELLS, _CELLS), np.ones((2, 2), np.uint8))
+    cluster = cv2.connectedComponents(grown, ltype=cv2.CV_16U)[1].ravel()[cells]
+    large = np.bincount(cluster)[cluster] >= min_points
+    rows = raised[large][cluster[large].argsort(kind="stable")]
+    counts = np.unique(cluster[large], return_counts=True)[1]
+
+    found = _enclose(x[rows], y[rows], z[rows], floor[rows], counts)
+    found = found[(found[:, 3:5].max(axis=1) <= MAX_LENGTH_M) & (found[:, 5] >= _MIN_HEIGHT_M)]
+    found = found[np.hypot(found[:, 0], found[:, 1]).argsort()[:MAX_PROPOSALS]]
+    to_sensor = np.eye(4)
+    to_sensor[:3] = np.column_stack([axes, -ground.height_m * ground.normal])
+    return Boxes.upright(found).moved(to_sensor, "")
+
+
+def _level_axes(up: Floats) -> Floats:
+    left = np.cross(up, [1.0, 0.0, 0.0])
+    left /= np.linalg.norm(left)
+    return np.column_stack([np.cross(left, up), left, up])
+
+
+def _floor_under(column: NDArray[np.int32], row: NDArray[np.int32], z: Floats) -> Floats:
+    """The height of the ground at each point, from the lowest returns of the 2 m tiles round it."""
+    tiles = _CELLS // _CELLS_PER_TILE
+    tile = column // _CELLS_PER_TILE * tiles + row // _CELLS_PER_TILE
+    lowest = np.full(tiles**2, np.inf, np.float32)
+    np.minimum.at(lowest, tile, z)
+    # A mirror image lies far below the road. Where no ground is seen, the plane stands in for it.
+    lowest = np.where(np.abs(lowest) < _MAX_RELIEF_M, lowest, np.float32(0)).reshape(tiles, tiles)
+    # A vehicle can hide the ground of a whole tile, but not that of all its neighbours.
+    around = cv2.erode(lowest, np.ones((3, 3), np.uint8)) + np.float32(_CLEARANCE_M / 2)
+    floor: Floats = np.minimum(lowest, around).take(tile)
+    return floor
+
+
+def _enclose(x: Floats, y: Floats, z: Floats, floor: Floats, counts: NDArray[np.intp]) -> Floats:
+    """For each run of points, the box along its principal axis, as `Boxes.upright` takes it."""
+    if not len(counts):
+        return np.empty((0, 7))
+    starts = counts.cumsum() - counts
+
+    def mean(values: Floats) -> Floats:
+        return np.add.reduceat(values, starts, dtype=np.float64) / counts
+
+    dx, dy = (v - mean(v).astype(np.float32).repeat(counts) for v in (x, y))
+    yaw = np.arctan2(2 * mean(dx * dy), mean(dx * dx - dy * dy)) / 2
+    cos, sin = (turn(yaw).astype(np.float32).repeat(counts) for turn in (np.cos, np.sin))
+    turned = np.stack([x * cos + y * sin, y * cos - x * sin, z])
+    low = np.minimum.reduceat(turned, starts, axis=1) - _MARGIN_M
+    high = np.maximum.reduceat(turned, starts, axis=1) + _MARGIN_M
+    low[2] = np.minimum(mean(floor) + _CLEARANCE_M / 2, low[2])
+    along, across, up = (low + high) / 2
+    middle = np.exp(1j * yaw) * (along + 1j * across)
+    return np.column_stack([middle.real, middle.imag, up, *(high - low), yaw])
