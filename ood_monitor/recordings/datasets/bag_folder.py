@@ -50,28 +50,31 @@ class _Record(Schema):
 class BagFolder:
     """Made by `claimed`."""
 
-    def __init__(self, path: Path, record: _Record) -> None:
-        self.path, self._record = path, record
+    def __init__(self, path: Path, record: _Record, progress: Progress) -> None:
+        self.path, self._record, self._progress = path, record, progress
 
     def register(self, bags: Sequence[PlannedBag], other_files: Collection[str] = ()) -> list[str]:
         """Say what is to be written. Returns the names of the bags that are there already."""
-        kept = [bag.name for bag in bags if self._is_finished(bag)]
+        present = [bag for bag in bags if (self.path / bag.name).exists()]
+        if present:
+            with self._progress("Checking earlier bags", len(present)) as advance:
+                for bag in present:
+                    self._require_finished(bag)
+                    advance()
         sources = self._record.sources | {bag.name: bag.source for bag in bags}
         clear_drafts(self.path, {RECORD, *other_files, *sources})
         self._record = _Record(settings=self._record.settings, sources=sources)
         with staged(self.path / RECORD, overwrite=True) as draft:
             draft.write_text(self._record.model_dump_json(indent=2), "utf-8")
-        return kept
+        return [bag.name for bag in present]
 
-    def fill(self, bags: Sequence[PlannedBag], kept: Collection[str], progress: Progress) -> None:
+    def fill(self, bags: Sequence[PlannedBag], kept: Collection[str]) -> None:
         for number, bag in enumerate(bags, 1):
             if bag.name not in kept:
-                bag.write(self.path / bag.name, _labelled(progress, f"{number}/{len(bags)}"))
+                bag.write(self.path / bag.name, _labelled(self._progress, f"{number}/{len(bags)}"))
 
-    def _is_finished(self, bag: PlannedBag) -> bool:
+    def _require_finished(self, bag: PlannedBag) -> None:
         path = self.path / bag.name
-        if not path.exists():
-            return False
         if bag.name not in self._record.sources:
             problem = "was not written by this conversion"
         elif self._record.sources[bag.name] != bag.source:
@@ -79,12 +82,12 @@ class BagFolder:
         elif not _is_whole(path, bag.frames):
             problem = "is not the whole bag that this conversion writes"
         else:
-            return True
+            return
         raise OutputError(f"{path} {problem}. Move it away, or choose another output folder.")
 
 
 @contextmanager
-def claimed(path: Path, settings: Mapping[str, str]) -> Iterator[BagFolder]:
+def claimed(path: Path, settings: Mapping[str, str], progress: Progress) -> Iterator[BagFolder]:
     """Hold a folder that is new, empty, or was begun with the same settings."""
     with ExitStack() as stack:
         try:
@@ -97,7 +100,7 @@ def claimed(path: Path, settings: Mapping[str, str]) -> Iterator[BagFolder]:
             raise OutputError(f"Another conversion is writing to {path}. Let it end.") from None
         except OSError as error:
             raise OutputError(f"Cannot write {path}: {error}") from error
-        yield BagFolder(path, record)
+        yield BagFolder(path, record, progress)
 
 
 def clear_drafts(folder: Path, names: Collection[str]) -> None:

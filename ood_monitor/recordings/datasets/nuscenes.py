@@ -31,7 +31,7 @@ def convert_nuscenes(
 ) -> Converted:
     """Write the named scenes, or all that were downloaded, except those that are finished."""
     version = choose_version(root, version)
-    with claimed(output, {"data set": "nuscenes", "version": version}) as folder:
+    with claimed(output, {"data set": "nuscenes", "version": version}, progress) as folder:
         with progress("Loading the tables", 1) as advance:
             tables = Tables(root, version)
             advance()
@@ -39,10 +39,11 @@ def convert_nuscenes(
         found, bags = {}, []
         with tables.checked(), progress("Finding files", len(chosen)) as advance:
             for name in chosen:
-                found[name] = tables.find_files(tables.scenes[name])
+                scene = tables.scenes[name]
+                found[name] = tables.find_files(scene)
                 if frames := found[name].frames:
                     write = partial(write_scene, tables, frames)
-                    bags.append(PlannedBag(name, len(frames), tables.digest(frames), write))
+                    bags.append(PlannedBag(name, len(frames), tables.digest(scene, frames), write))
                 advance()
         absent = [name for name in chosen if not found[name].frames]
         if not bags or (scenes and absent):
@@ -52,7 +53,7 @@ def convert_nuscenes(
             )
         kept = folder.register(bags, [MANIFEST])
         notes = _notes(found, absent) + _write_manifest(output, tables.scenes, bags)
-        folder.fill(bags, kept, progress)
+        folder.fill(bags, kept)
     return Converted({bag.name: bag.frames for bag in bags}, kept, notes)
 
 

@@ -81,7 +81,8 @@ class Tables:
 
     def find_files(self, scene: Scene) -> SceneFiles:
         """Downloads come without sweeps, or by sensor. None has only some of its key frames."""
-        present, absent = [], []
+        present: list[Row] = []
+        absent: list[Row] = []
         for frame in scene.frames:
             (present if self._is_there(frame) else absent).append(frame)
         channels = {frame["channel"] for frame in present}
@@ -93,12 +94,13 @@ class Tables:
             )
         return SceneFiles(present, len(gaps), sorted({f["channel"] for f in absent} - channels))
 
-    def digest(self, frames: Sequence[Row]) -> str:
-        """Of all that these frames put into a bag."""
+    def digest(self, scene: Scene, frames: Sequence[Row]) -> str:
+        """Of all that goes into the scene's bag and into its row of the manifest."""
         get = self.devkit.get
         samples = sorted({frame["sample_token"] for frame in frames})
         return source_digest(
             map(self.file, frames),
+            (scene.log, scene.location, scene.description),
             frames,
             [get("ego_pose", frame["ego_pose_token"]) for frame in frames],
             [get("calibrated_sensor", frame["calibrated_sensor_token"]) for frame in frames],

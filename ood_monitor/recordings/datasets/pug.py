@@ -16,15 +16,11 @@ from ood_monitor.recordings.datasets.pug_split import (
     split_pug,
 )
 from ood_monitor.recordings.encoding import compressed_message, make_header, serialize
-from ood_monitor.recordings.folder_recording import (
-    DEFAULT_TOPICS,
-    MADE_UP_PERIOD_NS,
-    MADE_UP_START_NS,
-)
 from ood_monitor.recordings.labels import LABEL_TYPE, encode_label, label_topic
 from ood_monitor.recordings.rig import TRANSPORT_SUFFIX
+from ood_monitor.recordings.samples import MADE_UP_PERIOD_NS, MADE_UP_START_NS
 from ood_monitor.recordings.writing import BagWriter
-from ood_monitor.sensors.messages import COMPRESSED_IMAGE
+from ood_monitor.sensors.messages import COMPRESSED_IMAGE, DEFAULT_TOPICS
 
 TOPIC = DEFAULT_TOPICS["camera"] + TRANSPORT_SUFFIX
 
@@ -39,9 +35,9 @@ def convert_pug(
         PlannedBag(name, len(rows), form.digest, partial(_write_stream, form, rows))
         for name, rows in split.streams.items()
     ]
-    with claimed(output, {"data set": "pug", "seed": str(seed)}) as folder:
+    with claimed(output, {"data set": "pug", "seed": str(seed)}, progress) as folder:
         kept = folder.register(bags)
-        folder.fill(bags, kept, progress)
+        folder.fill(bags, kept)
     return Converted({bag.name: bag.frames for bag in bags}, kept, _notes(form.table, split, seed))
 
 

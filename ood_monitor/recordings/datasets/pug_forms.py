@@ -146,7 +146,7 @@ def _parquet(shard: Path) -> Iterator[Any]:
 
 @contextmanager
 def _reading(path: Path, *more_errors: type[Exception]) -> Iterator[None]:
-    errors = (OSError, ValueError, csv.Error, *more_errors)
+    errors: tuple[type[Exception], ...] = (OSError, ValueError, csv.Error, *more_errors)
     try:
         yield
     except errors as error:
