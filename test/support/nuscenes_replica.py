@@ -32,7 +32,7 @@ UNKNOWN = {"movable_object.debris": (1.0, 1.3, 1.2), "animal": (0.5, 1.1, 0.7)}
 SPEED_M_S = 5.0
 
 
-def write_nuscenes(real_data, root, scenes=SCENES, samples=2, sweeps=1, boxes=6, shrink=10):
+def write_nuscenes(real_data, root, scenes=SCENES, samples=3, sweeps=2, boxes=6, shrink=10):
     """Each scene gets `samples` key frames, `sweeps` frames between two, and `boxes` in each.
 
     Images are `shrink` times smaller, and a copied sweep has half the points. Returns `root`.
