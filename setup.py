@@ -5,6 +5,9 @@ from glob import glob
 from setuptools import find_packages, setup
 
 PACKAGE = "ood_monitor"
+# nuscenes-devkit pins NumPy below 2, so scripts/setup adds it without its own requirements.
+DATASETS = ["cachetools", "pyarrow", "pyquaternion", "tqdm"]
+BENCHMARK = ["kornia", "pytorch-ood"]
 
 setup(
     name=PACKAGE,
@@ -67,7 +70,9 @@ setup(
             "colcon-ros",
             "colcon-test-result",
         ],
-        "test": ["pytest", "hypothesis", "pytorch-ood", "statsmodels"],
+        "datasets": DATASETS,
+        "benchmark": BENCHMARK,
+        "test": ["pytest", "hypothesis", "statsmodels", *DATASETS, *BENCHMARK],
         "lint": ["ruff", "mypy", "import-linter", "types-PyYAML"],
     },
     entry_points={

@@ -6,16 +6,17 @@ from pathlib import Path
 
 import yaml
 
-from ood_monitor.errors import RecordingError
+from ood_monitor.errors import InvalidFrameError, RecordingError
 from ood_monitor.recordings.bag_recording import BagRecording
 from ood_monitor.recordings.bags.bag import Bag, bag_suffix
+from ood_monitor.recordings.encoding import make_header
 from ood_monitor.recordings.folder_recording import (
     FolderRecording,
     find_kitti_sensors,
     group_by_sensor,
     visible_entries,
 )
-from ood_monitor.recordings.frame_files import file_kind
+from ood_monitor.recordings.frame_files import file_kind, load_message
 from ood_monitor.recordings.recording import Recording
 from ood_monitor.recordings.samples import list_topics
 from ood_monitor.recordings.video_recording import VIDEO_SUFFIXES, VideoRecording
@@ -56,9 +57,22 @@ def _open_file(path: Path, file: Path) -> Recording:
         return _open_folder(path, file.parent)
     if file.suffix.lower() in VIDEO_SUFFIXES:
         return VideoRecording(file)
+    if file.suffix.lower() == ".csv":
+        _require_points(file)
     if sensors := group_by_sensor([file]):
         return FolderRecording(path, sensors)
     raise RecordingError(f"{file} is no recording. {_WHAT_IS_READ}")
+
+
+def _require_points(table: Path) -> None:
+    """A shell's `DIR/*` takes in the manifest beside the bags, which must not pass for a drive."""
+    try:
+        load_message(table, make_header(0, ""))
+    except InvalidFrameError:
+        raise RecordingError(
+            f"{table} is no table of points. Leave it out or, if it is a manifest, pass it with "
+            "--manifest."
+        ) from None
 
 
 def _open_folder(path: Path, folder: Path) -> Recording:

@@ -163,3 +163,9 @@ def test_real_folders(name, counts, real_data):
     assert [topic.messages for topic in recording.topics.values()] == counts
     for topic in recording.topics:
         assert next(recording.samples([topic])).decode()
+
+
+def test_a_manifest_among_the_drives_is_not_taken_for_a_sweep(tmp_path):
+    (tmp_path / "manifest.csv").write_text("recording,group,city\nmonday,1,Graz\n")
+    with pytest.raises(RecordingError, match="--manifest"):
+        open_recording(tmp_path / "manifest.csv")
