@@ -1,5 +1,8 @@
 """The lifecycle node that watches all cameras, or all LiDARs."""
 
+# The methods inherited from rclpy have no types.
+# mypy: allow-untyped-calls
+
 from collections.abc import Callable
 from functools import partial
 from typing import Any

@@ -1,5 +1,8 @@
 """The node that owns the rig's alarm. It is clear only while every sensor is judged and fine."""
 
+# The methods inherited from rclpy have no types.
+# mypy: allow-untyped-calls
+
 import time
 from dataclasses import dataclass
 
