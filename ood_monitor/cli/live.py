@@ -17,6 +17,7 @@ from ood_monitor.errors import OodMonitorError, ProfileError
 from ood_monitor.ros import description, transport
 from ood_monitor.ros.runner import Runner
 from ood_monitor.ros.stopping import POLL_S, Stop
+from ood_monitor.words import at_most
 
 if TYPE_CHECKING:
     from ood_monitor.profile.profile import Profile
@@ -91,26 +92,29 @@ def demo(
         _require_ros()
     # So that the scratch folders go on SIGTERM too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    from ood_monitor.ros.demo import DRIVES, FAILURES, write_demo
+    from ood_monitor.ros.demo import DRIVES, FAILURES, write_demo, write_demo_report
 
     console.print(f"This demo is synthetic: a camera and a LiDAR on {DRIVES} rendered drives.")
     with tempfile.TemporaryDirectory(prefix="ood_monitor_demo_") as scratch:
         files = description.DemoFiles(write or Path(scratch) / "demo")
         profile = write_demo(files.folder, progress)
+        report = None if write else write_demo_report(profile, progress)
         console.print("\nCertified: the expected share of false flags on a new clean drive is")
         for name, claim in profile.certificate.sensors.items():
             console.print(
-                f"  {name}: at most {claim.bound:.1%} "
+                f"  {name}: at most {at_most(claim.bound)} "
                 f"({claim.confidence:.0%} confidence, {claim.units} held-out drives)"
             )
         console.print("\nOn one more drive, which calibration has not seen:")
         for each in FAILURES:
             fault = each.fault.replace("_", " ")
             console.print(f"  {each.sensor}: {fault} from {each.from_s} s to {each.to_s} s")
-        if write:
+        if not report:
             console.print(f"Wrote {files.profile} and {files.bag}.")
-        else:
-            _replay(files, profile, loop=not no_wait)
+            return
+        _replay(files, profile, loop=not no_wait)
+    console.print(f"The evidence report: {report.as_uri()}", soft_wrap=True)
+    console.print("On your own drives: ood-monitor calibrate DRIVE..., then ood-monitor run.")
 
 
 def _replay(files: description.DemoFiles, profile: "Profile", *, loop: bool) -> None:
@@ -150,7 +154,6 @@ def _replay(files: description.DemoFiles, profile: "Profile", *, loop: bool) -> 
     for sensor, counts in board.counts.items():
         flagged = counts["ood"] + counts["invalid"]
         console.print(f"{sensor}: {counts.total()} synthetic frames judged, {flagged} flagged.")
-    console.print("On your own drives: ood-monitor calibrate DRIVE..., then ood-monitor run.")
 
 
 def _require_sensors(profile: Path | None, sensors: Iterable[str]) -> None:

@@ -1,4 +1,6 @@
 import re
+from pathlib import Path
+from urllib.parse import unquote
 
 import pytest
 
@@ -22,4 +24,6 @@ def test_the_demo_certifies_then_alarms_on_both_failures(start):
         assert re.search(
             rf"{subject} +clear.*{subject} +ALARM.*{subject} +clear", demo.output, re.S
         )
+    [report] = re.findall(r"report: file://(\S+)", demo.output)
+    assert "SYNTHETIC DATA" in Path(unquote(report)).read_text()
     assert not default_profile_path().exists()

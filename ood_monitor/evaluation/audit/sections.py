@@ -28,10 +28,10 @@ def audit_sections(sensor: str, audit: Audit) -> list[Section]:
     advice = audit.recommendation
     text = advice.text
     if advice.yaml:
-        text += f"\n\nMerge this into the file given to calibrate --config:\n{advice.yaml}"
+        text += "\n\nMerge this into the file given to calibrate --config:"
     return [
         Section(f"Fusion audit: {sensor}", _summary(audit), table, _figure(audit, shown)),
-        Section(f"Fusion recommendation: {sensor}", text),
+        Section(f"Fusion recommendation: {sensor}", text, code=advice.yaml or ""),
     ]
 
 
