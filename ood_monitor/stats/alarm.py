@@ -21,6 +21,7 @@ _TRIGGERS_TO_ALARM = 2 / (1 - _LEAK)
 _MOST_PER_FRAME = 0.5
 _ROUNDING = 1e-6
 _TOLERATED_ALARMS_PER_DRIVE = 0.05
+_TELLING_DRIVE_S = 5.0
 
 
 class AlarmSettings(Schema):
@@ -117,9 +118,10 @@ def fit_alarm(streams: Sequence[FlagStream], period_s: float) -> AlarmSettings:
     """The quickest trigger, then release, that is about as quiet on nominal drives as the slowest.
 
     One drive more than were seen is assumed to alarm at any trigger under 1 s, so it takes 20 quiet
-    drives to earn a quicker one.
+    drives to earn a quicker one. A drive too short for a burst of flags to play out earns nothing.
     """
-    tolerated = _TOLERATED_ALARMS_PER_DRIVE * len(streams)
+    telling = sum(len(stream.flagged) * period_s >= _TELLING_DRIVE_S for stream in streams)
+    tolerated = _TOLERATED_ALARMS_PER_DRIVE * telling
 
     @cache
     def alarms(trigger_s: float, release_s: float) -> int:

@@ -80,6 +80,10 @@ def test_the_fitted_trigger_outlasts_nominal_bursts(burst, drives, trigger_s):
     assert fit_alarm([nominal] * drives, 0.1).trigger_s == trigger_s
 
 
+def test_very_short_drives_do_not_earn_a_quick_trigger():
+    assert fit_alarm([stream([0] * 8)] * 100, 0.1).trigger_s == 1
+
+
 def test_the_fitted_release_bridges_nominal_lulls():
     nominal = stream(([1] * 25 + [0] * 15) * 3)
     assert fit_alarm([nominal] * 5, 0.1).release_s == 2
