@@ -17,11 +17,13 @@ ARGUMENTS = {
     "profile": ("", "The profile. Empty: where `ood-monitor calibrate` writes."),
     "camera_topic": ("", "The input of the sensor named camera. Empty: as calibrated."),
     "lidar_topic": ("", "The input of the sensor named lidar. Empty: as calibrated."),
+    "boxes_topic": ("", "The boxes of the sensor named lidar. Empty: as calibrated."),
     "params_file": ("", "ROS parameters as YAML, such as the topics of further sensors."),
     "use_sim_time": ("false", "Stamp reports with the time on /clock."),
     "bag": ("", "Replay this recording, with every topic under /ood_monitor/replay."),
     "demo": ("false", "Calibrate on a synthetic street and replay it, likewise."),
 }
+TOPICS = {"camera_topic": "camera", "lidar_topic": "lidar", "boxes_topic": "lidar/objects"}
 
 
 def start(process, on_exit=None):
@@ -62,7 +64,7 @@ def start_all(context):
         return start_demo(params_file)
     processes = description.nodes(
         profile,
-        {name: topic for name in ("camera", "lidar") if (topic := given[f"{name}_topic"])},
+        {subject: given[name] for name, subject in TOPICS.items() if given[name]},
         params_file=params_file,
         use_sim_time=IfCondition(given["use_sim_time"]).evaluate(context),
         replay=bool(bag),

@@ -1,7 +1,7 @@
 """What calibration is asked to do: a preset, changed by the user's file and options."""
 
 import difflib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -16,6 +16,8 @@ from ood_monitor.errors import ConfigError
 from ood_monitor.faults.registry import FAULTS
 from ood_monitor.features.camera.setup import CameraFeatures
 from ood_monitor.features.lidar.setup import LidarFeatures
+from ood_monitor.features.objects.distortions import OBJECT_FAULTS
+from ood_monitor.features.objects.setup import ObjectFeatures
 from ood_monitor.schema import Schema
 from ood_monitor.sensors.frames import SensorKind
 from ood_monitor.stats.fusion import FusionMethod
@@ -48,14 +50,14 @@ class Chain(Schema):
     def weight(self, detector: str) -> float:
         return self.weights.get(detector, 1.0)
 
-    def check_names(self, features: list[str], kind: SensorKind) -> None:
+    def check_names(self, features: list[str], faults: Iterable[str]) -> None:
         for detector in self.detectors.values():
             for feature in () if detector.optional else detector.features:
                 _require_known("feature", feature, features)
         for name in (*self.weights, *self.ordinary):
             _require_known("detector", name, list(self.detectors))
         for fault in self.faults or ():
-            _require_known("fault", fault, list(FAULTS[kind]))
+            _require_known("fault", fault, list(faults))
         if not any(map(self.weight, self.detectors)):
             raise ValueError("every detector has weight 0")
 
@@ -65,7 +67,7 @@ class CameraChain(Chain):
 
     @model_validator(mode="after")
     def _names_exist(self) -> "CameraChain":
-        self.check_names(self.features.names(), "camera")
+        self.check_names(self.features.names(), FAULTS["camera"])
         return self
 
 
@@ -74,7 +76,21 @@ class LidarChain(Chain):
 
     @model_validator(mode="after")
     def _names_exist(self) -> "LidarChain":
-        self.check_names(self.features.names(), "lidar")
+        self.check_names(self.features.names(), FAULTS["lidar"])
+        return self
+
+
+class ObjectChain(Chain):
+    features: ObjectFeatures
+    boxes: str | dict[Name, str] = "auto"
+    """A topic, `auto`, `proposals` or `off`. It may be given for each LiDAR, by its name."""
+
+    def source(self, sensor: str) -> str:
+        return self.boxes if isinstance(self.boxes, str) else self.boxes.get(sensor, "off")
+
+    @model_validator(mode="after")
+    def _names_exist(self) -> "ObjectChain":
+        self.check_names(self.features.names(), OBJECT_FAULTS)
         return self
 
 
@@ -93,6 +109,7 @@ class Config(Schema):
     """Sensor names and their topics. Calibration finds them by itself if none is given."""
     camera: CameraChain
     lidar: LidarChain
+    objects: ObjectChain
 
     def chain(self, kind: SensorKind) -> CameraChain | LidarChain:
         return self.camera if kind == "camera" else self.lidar
@@ -103,9 +120,13 @@ def load_config(preset: str = "default", file: Path | None = None, **options: An
     if preset not in PRESETS:
         raise ConfigError(f"There is no preset {preset!r}. Choose from {', '.join(PRESETS)}.")
     presets = files("ood_monitor") / "presets"
+    names = {
+        "camera": f"camera_{preset}.yaml",
+        "lidar": "lidar.yaml",
+        "objects": "objects_paper.yaml" if preset == "paper" else "objects.yaml",
+    }
     settings = {
-        kind: YAML(typ="safe").load((presets / name).read_bytes())
-        for kind, name in (("camera", f"camera_{preset}.yaml"), ("lidar", "lidar.yaml"))
+        kind: YAML(typ="safe").load((presets / name).read_bytes()) for kind, name in names.items()
     }
     if file:
         settings = _overridden(settings, _read_yaml(file))

@@ -2,12 +2,8 @@
 
 from ood_monitor.profile.certificate import Unit
 
-_BETTING = "betting bound on the mean of each {}'s flagged share"
-METHODS: dict[Unit, str] = {
-    "drive": _BETTING.format("drive"),
-    "block": _BETTING.format("block"),
-    "frame": "exact Clopper–Pearson bound on the share of flagged frames",
-}
+BETTING = "betting bound on the mean of each {}'s flagged share"
+EXACT = "exact Clopper–Pearson bound on the share of flagged frames"
 
 PAPER_ASSUMES = "every frame is independent of every other, which the frames of a drive are not"
 
@@ -38,11 +34,21 @@ _ALARMS = (
     "Alarm claims are for drives as long as these, with every frame scored. They leave out alarms "
     "for a silent sensor or a dead monitor. A drive's alarms per hour count up to the stated cap."
 )
+_OBJECTS = (
+    "Object claims are on the flagged share of the scored objects, in units that have any, with "
+    "boxes from the same source. They leave out unscored boxes and unusable box messages."
+)
 _TARGET = (
     "Thresholds were chosen on the certifying data by fixed-sequence testing. A sensor's bound is "
     "therefore its target, and every other bound is widened to hold for all candidate thresholds."
 )
 
 
-def assumptions(unit: Unit, *, alarms: bool, target: bool) -> tuple[str, ...]:
-    return (_INDEPENDENCE[unit], *_ALWAYS, *[_ALARMS] * alarms, *[_TARGET] * target)
+def assumptions(unit: Unit, *, alarms: bool, objects: bool, target: bool) -> tuple[str, ...]:
+    return (
+        _INDEPENDENCE[unit],
+        *_ALWAYS,
+        *[_ALARMS] * alarms,
+        *[_OBJECTS] * objects,
+        *[_TARGET] * target,
+    )

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
+from ood_monitor.calibration.box_search import TURN_OFF
 from ood_monitor.calibration.certificates import certify
 from ood_monitor.calibration.drives import Drive, group_into_drives
 from ood_monitor.calibration.extraction import Extraction, extract, geometry_sample, plan_injections
 from ood_monitor.calibration.fitting import FittedChain, fit_chain
 from ood_monitor.calibration.manifest import Manifest
+from ood_monitor.calibration.objects import FittedObjects, fit_objects
 from ood_monitor.calibration.operating_point import fit_operating_point
 from ood_monitor.calibration.plan import Plan, build_timelines, plan_split
 from ood_monitor.calibration.provenance import record_drives
@@ -25,7 +27,7 @@ from ood_monitor.monitor.reading import load_extractor
 from ood_monitor.parallel import WORKERS
 from ood_monitor.profile.certificate import Certificate
 from ood_monitor.profile.operating_point import OperatingPoint
-from ood_monitor.profile.profile import Contents, Profile, SensorProfile, nested
+from ood_monitor.profile.profile import Contents, Profile, SensorProfile, nested, objects_of
 from ood_monitor.progress import Progress, silent
 from ood_monitor.recordings.recording import gathered_notes
 from ood_monitor.recordings.rig import Sensor, find_sensors, named_sensors
@@ -53,6 +55,8 @@ def calibrate(
     unit = choose_unit(config.unit, (source.recording for source in surveyed))
     drives = group_into_drives(surveyed)
     sensors = prepare_sensors(drives, config, progress)
+    # Objects come first, so that a frame error is refused before the slow part.
+    objects, object_notes = _fit_objects(sensors, config, progress)
     extract(drives, {name: each.data for name, each in sensors.items()}, progress)
     chains = {
         name: fit_chain(
@@ -65,11 +69,13 @@ def calibrate(
         )
         for name, each in sensors.items()
     }
-    points, certificate = _thresholds_and_certificate(sensors, chains, config, unit)
+    points, certificate = _thresholds_and_certificate(sensors, chains, objects, config, unit)
 
     arrays: Arrays = {}
     for name, chain in chains.items():
         arrays |= nested(f"sensors/{name}", chain.scorer.arrays())
+    for name, found in objects.items():
+        arrays |= nested(f"sensors/{objects_of(name)}", found.chain.scorer.arrays())
     certifying = {name: each.plan.certifying for name, each in sensors.items()}
     # Drives that chose the threshold can judge it no more than those that fitted the detectors.
     fitting = {
@@ -89,12 +95,16 @@ def calibrate(
                 chain=chains[name].scorer.chain,
                 point=points[name],
                 fit=chains[name].fit,
+                objects=objects[name].stored(each.plan, points[objects_of(name)])
+                if name in objects
+                else None,
             )
             for name, each in sensors.items()
         },
         certificate=certificate,
         drives=records,
-        notes=gathered_notes(source.recording for drive in drives for source in drive.recordings),
+        notes=gathered_notes(source.recording for drive in drives for source in drive.recordings)
+        + object_notes,
     )
     return Profile.of(contents, arrays | samples)
 
@@ -134,6 +144,22 @@ def prepare_sensors(
     return prepared
 
 
+def _fit_objects(
+    sensors: Mapping[str, Prepared], config: Config, progress: Progress
+) -> tuple[dict[str, FittedObjects], tuple[str, ...]]:
+    lidars = {name: each.plan for name, each in sensors.items() if each.sensor.kind == "lidar"}
+    if isinstance(config.objects.boxes, dict) and (strays := config.objects.boxes.keys() - lidars):
+        known = ", ".join(lidars) or "none"
+        raise CalibrationError(f"`objects.boxes` names {min(strays)}, and the LiDARs are: {known}.")
+    objects, notes = {}, []
+    for name, plan in lidars.items():
+        fitted, said = fit_objects(name, plan, config, progress, is_lone=len(lidars) == 1)
+        notes += [f"{name}: {note}" for note in said]
+        if fitted:
+            objects[name] = fitted
+    return objects, tuple(notes)
+
+
 def _require_reachable_target(
     name: str, plan: Plan, rule: SplitRule, unit: Unit, target: float | None
 ) -> None:
@@ -148,7 +174,11 @@ def _require_reachable_target(
 
 
 def _thresholds_and_certificate(
-    sensors: Mapping[str, Prepared], chains: Mapping[str, FittedChain], config: Config, unit: Unit
+    sensors: Mapping[str, Prepared],
+    chains: Mapping[str, FittedChain],
+    objects: Mapping[str, FittedObjects],
+    config: Config,
+    unit: Unit,
 ) -> tuple[dict[str, OperatingPoint], Certificate]:
     fitting = {
         name: Fitting(chain.traces, chain.scorer.fused_null, sensors[name].plan.timeline.period_s)
@@ -158,11 +188,20 @@ def _thresholds_and_certificate(
         name: each.data.scored_traces(each.plan.certifying, chains[name].scorer)
         for name, each in sensors.items()
     }
+    for name, found in objects.items():
+        scorer = found.chain.scorer
+        fitting[objects_of(name)] = Fitting(found.chain.traces, scorer.fused_null, None)
+        certifying[objects_of(name)] = found.rows.traces(sensors[name].plan.certifying, scorer)
     if config.certify:
         rule = SplitRule.of(unit, config.delta, config.certify)
-        return certify_target(
-            fitting, certifying, target=config.certify, unit=unit, delta=config.delta, rule=rule
-        )
+        try:
+            return certify_target(
+                fitting, certifying, target=config.certify, unit=unit, delta=config.delta, rule=rule
+            )
+        except CalibrationError as error:
+            if any(objects_of(name) in str(error) for name in objects):
+                raise CalibrationError(f"{error}. {TURN_OFF}") from None
+            raise
     points = {
         name: fit_operating_point(each.traces, each.null, config.alpha, each.period_s)
         for name, each in fitting.items()

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from ood_monitor.calibration.assumptions import METHODS, PAPER_ASSUMES, assumptions
+from ood_monitor.calibration.assumptions import BETTING, EXACT, PAPER_ASSUMES, assumptions
 from ood_monitor.calibration.claims import Budget
 from ood_monitor.calibration.evidence import SensorEvidence, rig_alarms
 from ood_monitor.calibration.traces import Trace
@@ -65,7 +65,12 @@ def certify(
         ),
         confidence=1 - delta,
         claims=budget.claims,
-        assumptions=assumptions(unit, alarms=bool(streams), target=bool(selection)),
+        assumptions=assumptions(
+            unit,
+            alarms=bool(streams),
+            objects=any(t.unscored is not None for of in traces.values() for t in of),
+            target=bool(selection),
+        ),
     )
 
 
@@ -80,16 +85,18 @@ def _sensor_certificate(
         claim = claim.model_copy(update={"bound": target, "joint_bound": joint_bound})
     frames = sum(len(trace.scores) for trace in traces)
     flagged = sum(int(trace.flagged(point.threshold).sum()) for trace in traces)
+    unscored = [trace.unscored for trace in traces if trace.unscored is not None]
     return SensorCertificate(
         **dict(claim),
         unit=unit,
         confidence=1 - budget.delta,
-        method=METHODS[unit],
+        method=EXACT if evidence.shares.yes_or_no else BETTING.format(unit),
         alpha=point.alpha,
         threshold=point.threshold,
         target=target,
         frames=frames,
         invalid_frames=sum(int(trace.invalid.sum()) for trace in traces),
+        unscored=sum(unscored) if unscored else None,
         pooled=flagged / frames if frames else None,
         floor=bound_floor(claim.units, budget.delta) if frames else None,
         paper=_paper_figure(flagged, frames, budget.delta) if frames else None,

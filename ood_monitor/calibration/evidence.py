@@ -16,7 +16,8 @@ from ood_monitor.stats.dependence import between_group_share, lag_autocorrelatio
 
 def flagged_shares(traces: Sequence[Trace], threshold: float, unit: Unit) -> Shares:
     flags = [trace.flagged(threshold) for trace in traces]
-    if unit == "frame":
+    # The objects of one still are not independent, so they give one share between them.
+    if unit == "frame" and all(trace.unscored is None for trace in traces):
         return Shares(np.concatenate([np.empty(0), *flags]), unit, yes_or_no=True)
     return Shares(np.array([np.count_nonzero(flag) / len(flag) for flag in flags]), unit)
 

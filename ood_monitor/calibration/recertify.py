@@ -8,6 +8,7 @@ from ood_monitor.calibration.certificates import certify
 from ood_monitor.calibration.drives import group_into_drives
 from ood_monitor.calibration.extraction import Extraction, extract
 from ood_monitor.calibration.manifest import Manifest
+from ood_monitor.calibration.objects import read_known_objects
 from ood_monitor.calibration.plan import build_timelines, cut_into_units
 from ood_monitor.calibration.provenance import record_drives, require_unseen
 from ood_monitor.calibration.split import choose_unit
@@ -18,7 +19,7 @@ from ood_monitor.monitor.reading import load_extractor
 from ood_monitor.monitor.replay import require_topics
 from ood_monitor.monitor.scorer import Scorer
 from ood_monitor.parallel import WORKERS
-from ood_monitor.profile.profile import Profile
+from ood_monitor.profile.profile import Profile, objects_of
 from ood_monitor.progress import Progress, silent
 from ood_monitor.stats.bounds import useful_units
 
@@ -63,6 +64,15 @@ def recertify(
         for name, each in data.items()
     }
     points = {name: sensor.point for name, sensor in profile.sensors.items()}
+    for name, sensor in profile.sensors.items():
+        if objects := sensor.objects:
+            key = objects_of(name)
+            points[key] = objects.point
+            if name in data:
+                rows = read_known_objects(objects, data[name].timeline, progress)
+                traces[key] = rows.traces(
+                    parts[name], Scorer.from_arrays(objects.chain, profile.sensor_arrays(key))
+                )
     old = profile.contents
     fitted = [drive.model_copy(update={"certified": ()}) for drive in old.drives if drive.fitted]
     had_bound = any(claim.bound is not None for claim in old.certificate.sensors.values())

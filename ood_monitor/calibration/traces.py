@@ -23,6 +23,8 @@ class Trace:
     """+inf for an invalid frame."""
     drive: str = ""
     """The drive that a block was cut from."""
+    unscored: int | None = None
+    """Set where the scores are of objects: how many more boxes held too few points."""
 
     def __post_init__(self) -> None:
         if not len(self.scores) == len(self.stamps_ns) > 0:

@@ -60,7 +60,7 @@ def play(
         float, typer.Option(min=0, help="Seconds to wait for subscribers before the first frame.")
     ] = 15.0,
 ) -> None:
-    """Publish a drive's camera and LiDAR topics."""
+    """Publish a drive's camera and LiDAR topics, and any boxes with their transforms."""
     _require_ros()
     stop = Stop()
     transport.prepare_to_publish_frames()
@@ -165,7 +165,8 @@ def _require_sensors(profile: Path | None, sensors: Iterable[str]) -> None:
     except ProfileError:
         return  # The nodes report it, and wait for a good one.
     for sensor in sensors:
-        loaded.sensor(sensor)
+        if sensor not in loaded.certificate.sensors:  # That has `SENSOR/objects` too.
+            loaded.sensor(sensor)
 
 
 def _require_ros() -> None:

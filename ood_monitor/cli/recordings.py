@@ -62,6 +62,9 @@ def score(
     output: Annotated[
         Path, typer.Option("--output", "-o", dir_okay=False, help="The CSV file to write.")
     ],
+    objects: Annotated[
+        Path | None, typer.Option(dir_okay=False, help="A second CSV file, with a row per box.")
+    ] = None,
     topic: options.Topics = None,
     force: options.Force = False,
 ) -> None:
@@ -69,12 +72,15 @@ def score(
     from ood_monitor.evaluation.verdict_file import score_to_csv
     from ood_monitor.profile.storage import load_profile
 
-    require_free(output, overwrite=force)
+    files = [output, objects] if objects else [output]
+    for file in files:
+        require_free(file, overwrite=force)
     scored = score_to_csv(
         load_profile(profile),
         drives,
         output,
         topics=options.pairs(topic, "--topic", "SENSOR=TOPIC"),
+        objects=objects,
         overwrite=force,
         progress=progress,
     )
@@ -96,4 +102,4 @@ def score(
     console.print(table)
     for note in scored.notes:
         console.print(note)
-    console.print(f"Wrote {output}", soft_wrap=True)
+    console.print(f"Wrote {' and '.join(map(str, files))}", soft_wrap=True)

@@ -2,13 +2,14 @@
 
 import shlex
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from ood_monitor.calibration.box_search import TURN_OFF
 from ood_monitor.calibration.split import SplitRule
 from ood_monitor.cli.console import console
 from ood_monitor.evaluation.certificate_sections import promise
-from ood_monitor.profile.profile import Contents, Profile
+from ood_monitor.profile.profile import Contents, ObjectProfile, Profile, SensorProfile, objects_of
 from ood_monitor.words import counted, setting
 
 HELD_OUT = {
@@ -33,9 +34,14 @@ def print_calibration(profile: Profile, path: Path) -> None:
     for note in contents.notes:
         console.print(note)
     for name, sensor in contents.sensors.items():
-        console.print(f"\n{name} ({sensor.topic})", style="bold")
-        for line in (sensor.setup.describe(), *_fit(contents, name), *_assurance(contents, name)):
-            console.print(textwrap.indent(textwrap.fill(line, console.width - 2), "  "))
+        lines = (sensor.setup.describe(), *_fit(sensor, "frame"))
+        _print_entry(f"{name} ({sensor.topic})", *lines, *_assurance(contents, name, sensor.units))
+        if objects := sensor.objects:
+            key = objects_of(name)
+            lines = (*_boxes(objects), *_fit(objects, "object"))
+            _print_entry(
+                f"{key} ({objects.source})", *lines, *_assurance(contents, key, objects.units)
+            )
     quoted = shlex.quote(str(path))
     console.print(
         f"\nWrote profile {profile.id} to {path}\n"
@@ -45,15 +51,33 @@ def print_calibration(profile: Profile, path: Path) -> None:
     )
 
 
-def _fit(contents: Contents, name: str) -> Iterator[str]:
-    fit, alarm = contents.sensors[name].fit, contents.sensors[name].point.alarm
+def _print_entry(title: str, *lines: str) -> None:
+    console.print(f"\n{title}", style="bold")
+    for line in lines:
+        console.print(textwrap.indent(textwrap.fill(line, console.width - 2), "  "))
+
+
+def _boxes(objects: ObjectProfile) -> Iterator[str]:
     yield (
-        f"Fitted on {counted(fit.frames, 'frame')} of {counted(fit.drives, 'drive')}. "
+        f"{objects.unscored:,} of {objects.boxes:,} boxes hold fewer than "
+        f"{objects.features.min_points} points, and are unscored. {TURN_OFF}"
+    )
+    if objects.unusable_messages:
+        yield f"Box messages that could not be used: {_by_cause(objects.unusable_messages)}."
+
+
+def _by_cause(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {cause}" for cause, count in counts.items())
+
+
+def _fit(fitted: SensorProfile | ObjectProfile, row: str) -> Iterator[str]:
+    fit, alarm = fitted.fit, fitted.point.alarm
+    yield (
+        f"Fitted on {counted(fit.frames, row)} of {counted(fit.drives, 'drive')}. "
         f"The threshold comes from {HELD_OUT[fit.cross_fitted_by]}."
     )
     if fit.invalid:
-        causes = ", ".join(f"{count:,} {cause}" for cause, count in fit.invalid.items())
-        yield f"Invalid frames, not fitted on: {causes}."
+        yield f"Invalid {row}s, not fitted on: {_by_cause(fit.invalid)}."
     yield from fit.notes
     if alarm:
         yield (
@@ -62,11 +86,11 @@ def _fit(contents: Contents, name: str) -> Iterator[str]:
         )
 
 
-def _assurance(contents: Contents, name: str) -> Iterator[str]:
+def _assurance(contents: Contents, name: str, units: int) -> Iterator[str]:
     claim = contents.certificate.sensors[name]
     if claim.bound is None:
         rule = SplitRule.of(claim.unit, contents.delta)
-        more = max(rule.units_for(rule.useful) - contents.sensors[name].units, 1)
+        more = max(rule.units_for(rule.useful) - units, 1)
         yield (
             f"NOT CERTIFIED: α = {setting(claim.alpha)} is not assured. "
             f"A certificate needs {counted(more, f'more {claim.unit}')}."

@@ -41,9 +41,11 @@ class Classifier(VectorDetector):
             max_iter=_EPOCHS,
             random_state=training.seed % 2**32,
         )
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            model.fit((rows - centre) / scale, classes)
+        # Folds fit in threads, where `catch_warnings` would undo each other's filters.
+        warnings.filterwarnings(
+            "ignore", category=ConvergenceWarning, module="sklearn.neural_network"
+        )
+        model.fit((rows - centre) / scale, classes)
         (hidden, weight), (hidden_bias, bias) = model.coefs_, model.intercepts_
         if len(bias) == 1:  # For two classes, scikit-learn keeps only the difference of the logits.
             weight, bias = weight * [-0.5, 0.5], bias * [-0.5, 0.5]

@@ -81,15 +81,18 @@ def _sensor_notes(sensor: SensorCertificate) -> Iterator[str]:
         f"Method: {sensor.method}. "
         f"No valid bound from {sensor.units:,} {sensor.unit}s is under {percent(sensor.floor)}."
     )
+    if sensor.unscored is not None:
+        yield f"Boxes that were unscored, and are not counted: {sensor.unscored:,}."
+    row = "frame" if sensor.unscored is None else "scored object"
     yield (
-        f"Pooled over all {counted(sensor.frames, 'frame')}, {percent(sensor.pooled)} were "
+        f"Pooled over all {counted(sensor.frames, row)}, {percent(sensor.pooled)} were "
         f"flagged, which includes {sensor.invalid_frames:,} invalid."
     )
     if sensor.alarm:
         yield f"The alarm claims rest on {sensor.alarm.hours * 60:,.1f} minutes of driving."
     if sensor.paper:
         yield (
-            f"Hoeffding's figure over frames, not certified, is {at_most(sensor.paper.bound)}. "
+            f"Hoeffding's figure over {row}s, not certified, is {at_most(sensor.paper.bound)}. "
             f"It assumes that {sensor.paper.assumes}."
         )
     if measured := sensor.dependence:

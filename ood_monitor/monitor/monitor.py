@@ -1,7 +1,6 @@
 """Frame to verdict, for one sensor."""
 
 import copy
-import logging
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -12,7 +11,13 @@ from numpy.typing import NDArray
 
 from ood_monitor.errors import InvalidFrameError, ProfileError
 from ood_monitor.features.lidar.extractor import LidarExtractor
-from ood_monitor.monitor.reading import FrozenWatch, Reading, load_extractor, read_frame
+from ood_monitor.monitor.reading import (
+    FrozenWatch,
+    Reading,
+    load_extractor,
+    model_failure,
+    read_frame,
+)
 from ood_monitor.monitor.scorer import Scorer
 from ood_monitor.monitor.verdict import Status, Verdict
 from ood_monitor.profile.profile import Profile
@@ -22,8 +27,6 @@ from ood_monitor.sensors.messages import decode_message, frame_from_array, stamp
 from ood_monitor.sensors.protocols import SensorMessage
 from ood_monitor.stats.alarm import AlarmTracker
 from ood_monitor.stats.drift import DriftWatch
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -96,14 +99,14 @@ class Monitor:
         try:
             return read_frame(self._extractor, decode)
         except Exception as error:  # noqa: BLE001
-            return _model_failure(error)
+            return model_failure(error)
 
     def judge(self, reading: Reading | InvalidFrameError, stamp_ns: int) -> Verdict:
         """The quick half of a check, to be called in the frames' order."""
         try:
             found = self._examine(self._frozen.check(reading))
         except Exception as error:  # noqa: BLE001
-            found = self._examine(_model_failure(error))
+            found = self._examine(model_failure(error))
         flagged = found.status in ("ood", "invalid")
         alarm = self._alarm.update(stamp_ns, flagged=flagged, invalid=found.status == "invalid")
         if self._alarm.restarted:
@@ -128,7 +131,7 @@ class Monitor:
         if not math.isfinite(score + scores.sum()):
             return _Finding("invalid", cause="model_error", detail="A score is not finite.")
         found = _Finding(
-            "borderline" if score > point.borderline_threshold else "ok",
+            point.status(score),
             score,
             float(scorer.fused_null.p_value(score)),
             dict(zip(scorer.nulls, scores[0].tolist(), strict=True)),
@@ -137,15 +140,9 @@ class Monitor:
                 for (name, null), value in zip(scorer.nulls.items(), scores[0], strict=True)
             },
         )
-        if score <= point.threshold:
+        if found.status != "ood":
             return found
         [cause] = scorer.likely_causes(features)
         if isinstance(self._extractor, LidarExtractor):
             found = replace(found, sector_deg=self._extractor.locate(reading.frame, cause))
-        return replace(found, status="ood", cause=cause)
-
-
-def _model_failure(error: Exception) -> InvalidFrameError:
-    """A monitor that cannot score must say so on every frame, and carry on."""
-    logger.debug("Scoring failed", exc_info=error)
-    return InvalidFrameError("model_error", f"{type(error).__name__}: {error}")
+        return replace(found, cause=cause)

@@ -1,5 +1,6 @@
 """Frame to features, the same for calibration, offline scoring and the live nodes."""
 
+import logging
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ from ood_monitor.sensors.frames import Frame
 from ood_monitor.sensors.messages import frame_fingerprint
 
 FROZEN_AFTER_S = 0.4
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,12 @@ def read_frame(extractor: Extractor, decode: Callable[[], Frame]) -> Reading | I
         if not np.isfinite(vector).all():
             return InvalidFrameError("model_error", f"The feature {name} is not finite.")
     return Reading(frame, frame_fingerprint(frame), features)
+
+
+def model_failure(error: Exception) -> InvalidFrameError:
+    """A monitor that cannot score must say so on every frame, and carry on."""
+    logger.debug("Scoring failed", exc_info=error)
+    return InvalidFrameError("model_error", f"{type(error).__name__}: {error}")
 
 
 class FrozenWatch:

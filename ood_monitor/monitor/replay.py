@@ -4,9 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from ood_monitor.errors import RecordingError
 from ood_monitor.monitor.monitor import Monitor
+from ood_monitor.monitor.objects import ObjectMonitor, SceneVerdict
 from ood_monitor.monitor.verdict import Verdict
 from ood_monitor.parallel import ordered_map
 from ood_monitor.profile.profile import Profile
+from ood_monitor.recordings.boxes import NumberedSweep, matched_boxes
 from ood_monitor.recordings.opening import require_sensors
 from ood_monitor.recordings.recording import Recording
 from ood_monitor.recordings.rig import Sensor, named_sensors, topics_by_sensor
@@ -45,3 +47,13 @@ def replay(recording: Recording, monitors: Mapping[str, Monitor]) -> Iterator[Ve
         recording.samples(list(monitors)),
     ):
         yield monitors[sample.topic].judge(reading, sample.stamp_ns)
+
+
+def replay_objects(
+    recording: Recording, topic: str, source: str, monitor: ObjectMonitor
+) -> Iterator[SceneVerdict]:
+    """Judge every box message of `source` against the sweeps on `topic`."""
+    return ordered_map(
+        lambda m: monitor.judge(m.decoder(NumberedSweep.decode), m.boxes, m.stamp_ns),
+        matched_boxes(recording, topic, source, monitor.period_s),
+    )

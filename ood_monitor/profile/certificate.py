@@ -70,6 +70,8 @@ class SensorCertificate(Claim):
     frames: int
     invalid_frames: int
     """These count as flagged."""
+    unscored: int | None = None
+    """Set for objects, which `frames` then counts: the boxes with too few points to be scored."""
     pooled: float | None
     """All flagged frames over all frames. Bounded only where the unit is the frame."""
     floor: float | None
@@ -92,6 +94,7 @@ class RigCertificate(Schema):
 
 class Certificate(Schema):
     sensors: dict[str, SensorCertificate]
+    """A LiDAR's objects have an entry of their own, as `lidar/objects`."""
     rig: RigCertificate
     confidence: float
     claims: int

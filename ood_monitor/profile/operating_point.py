@@ -1,5 +1,7 @@
 """How one sensor's scores become verdicts and alarms."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from ood_monitor.schema import Schema
@@ -21,3 +23,8 @@ class OperatingPoint(Schema):
     drift: DriftSettings = DriftSettings()
     alarms_per_hour_cap: float = Field(default=10.0, gt=0)
     """The most that one drive's alarm rate counts for in the certificate."""
+
+    def status(self, score: float) -> Literal["ok", "borderline", "ood"]:
+        if score > self.threshold:
+            return "ood"
+        return "borderline" if score > self.borderline_threshold else "ok"

@@ -12,6 +12,7 @@ from ood_monitor.config import Chain, Unit
 from ood_monitor.errors import ProfileError
 from ood_monitor.features.camera.setup import CameraSetup
 from ood_monitor.features.lidar.setup import LidarSetup
+from ood_monitor.features.objects.setup import ObjectFeatures
 from ood_monitor.profile.certificate import Certificate
 from ood_monitor.profile.operating_point import OperatingPoint
 from ood_monitor.recordings.rig import Sensor
@@ -31,6 +32,29 @@ class Fit(Schema):
     notes: tuple[str, ...]
 
 
+class ObjectProfile(Schema):
+    """How the objects of a LiDAR are found and judged."""
+
+    source: str
+    """A topic, KITTI's label folder, or `proposals`."""
+    msgtype: str
+    features: ObjectFeatures
+    chain: Chain
+    point: OperatingPoint
+    fit: Fit
+    units: int
+    """The drives, blocks or stills that had a scored object."""
+    boxes: int
+    unscored: int
+    unusable_messages: dict[str, int]
+    """Box messages that gave no verdicts, by cause."""
+
+
+def objects_of(sensor: str) -> str:
+    """The name under which a LiDAR's objects are certified, stored and published."""
+    return f"{sensor}/objects"
+
+
 class SensorProfile(Sensor):
     period_s: float
     units: int
@@ -39,6 +63,7 @@ class SensorProfile(Sensor):
     chain: Chain
     point: OperatingPoint
     fit: Fit
+    objects: ObjectProfile | None = None
 
     @property
     def topic(self) -> str:

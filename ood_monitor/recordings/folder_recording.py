@@ -118,6 +118,10 @@ class FolderRecording:
         streams = [self._stream(topic) for topic in self.topics if topic in topics]
         return heapq.merge(*streams, key=lambda sample: sample.stamp_ns)
 
+    def files(self, topic: str) -> list[Path]:
+        """A topic's files, in the order of its samples."""
+        return [file for _, file in self._frames[topic]]
+
     def _add(self, sensor: SensorFiles, stamps: Sequence[int] | None, *, is_lone: bool) -> None:
         name = DEFAULT_TOPICS[sensor.kind]
         frame_id = sensor.kind if is_lone else sensor.name

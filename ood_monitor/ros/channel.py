@@ -11,12 +11,13 @@ from rclpy.node import Node
 from ood_monitor.errors import InvalidFrameError
 from ood_monitor.features.camera.setup import CameraSetup
 from ood_monitor.monitor.monitor import Monitor
-from ood_monitor.profile.profile import Profile, SensorProfile
+from ood_monitor.profile.profile import Profile, SensorProfile, objects_of
 from ood_monitor.recordings.bag_recording import deserialize_sensor
 from ood_monitor.recordings.bags.serialization import standard_types
 from ood_monitor.ros import interface, parameters
 from ood_monitor.ros.backlog import Arrival, Backlog
-from ood_monitor.ros.health import Condition, Watchdog
+from ood_monitor.ros.health import INACTIVE, Condition, Watchdog
+from ood_monitor.ros.objects import ObjectChannel
 from ood_monitor.ros.subscriber import SensorSubscriber
 from ood_monitor.sensors.frames import Frame, Picture, Sweep
 
@@ -25,7 +26,6 @@ STALE_AFTER_PERIODS = 3
 LOAD_RETRY_S = 5.0
 
 LOADING = Condition("starting", "loading", "The model is loading.")
-INACTIVE = Condition("unmonitored", "inactive", "The monitor is not active.")
 
 # The second sensor then finds the networks that the first has compiled.
 _one_load_at_a_time = threading.Lock()
@@ -64,6 +64,9 @@ class Channel:
         self._certificate = node.create_publisher(
             DiagnosticArray, interface.certificate_topic(name), interface.LATCHED
         )
+        self.objects = (
+            ObjectChannel(node, profile, name, prefix, max_backlog_s) if sensor.objects else None
+        )
         self._lock = threading.Lock()
         self._closed = threading.Event()
         self._unready: Condition | None = LOADING
@@ -78,10 +81,14 @@ class Channel:
 
     def activate(self) -> None:
         self._active = True
+        if self.objects:
+            self.objects.activate()
 
     def deactivate(self) -> None:
         self._active = False
         self._subscriber.close()
+        if self.objects:
+            self.objects.deactivate()
         self._backlog.clear()
         with self._lock:
             self._watchdog = None
@@ -89,6 +96,8 @@ class Channel:
     def close(self) -> None:
         self.deactivate()
         self._backlog.close()
+        if self.objects:
+            self.objects.close()
         with self._lock:
             self._closed.set()
         self._node.destroy_publisher(self._verdicts)
@@ -152,18 +161,24 @@ class Channel:
         try:
             with _one_load_at_a_time:
                 standard_types()
+                if self.objects:
+                    self.objects.warm_up()
                 monitor = Monitor.load(self._profile, sensor=self._name)
                 monitor.check(_warm_up_frame(self._profile.sensors[self._name]))
         except Exception as error:  # noqa: BLE001
             self._unready = Condition("unmonitored", "load_failed", str(error) or repr(error))
             return None
         certificate = self._profile.certificate.model_dump()
-        own = certificate.pop("sensors")[self._name]
-        values = own | certificate | {"profile_id": self._profile.id}
-        status = interface.certificate_status(self._name, values)
+        claims = certificate.pop("sensors")
+        shared = certificate | {"profile_id": self._profile.id}
+        statuses = [
+            interface.certificate_status(name, claims[name] | shared)
+            for name in (self._name, objects_of(self._name))
+            if name in claims
+        ]
         with self._lock:
             if not self._closed.is_set():
-                self._certificate.publish(interface.stamped(self._node, [status]))
+                self._certificate.publish(interface.stamped(self._node, statuses))
         self._unready = None
         return monitor
 
@@ -186,6 +201,8 @@ class Channel:
                     self._changed()
             self._judged += 1
             watchdog.judging_since = None
+        if self.objects and header:
+            self.objects.offer(arrival, frame)
 
 
 def _warm_up_frame(sensor: SensorProfile) -> Frame:

@@ -43,7 +43,7 @@ def nodes(
 ) -> list[Process]:
     """The two monitors and the supervisor. In a replay, all they touch is in its namespace."""
     parameters: dict[str, str | bool] = {
-        f"{sensor}.topic": topic for sensor, topic in (topics or {}).items()
+        _topic_parameter(subject): topic for subject, topic in (topics or {}).items()
     }
     arguments = ["--ros-args"]
     if params_file:
@@ -60,6 +60,12 @@ def nodes(
         # ROS reads the value as YAML, so a bare path could become a number or a mapping.
         arguments += ["-p", f"{name}:={json.dumps(value, ensure_ascii=False)}"]
     return [Process(executable, tuple(arguments), respawn=True) for executable in NODES]
+
+
+def _topic_parameter(subject: str) -> str:
+    """Of a sensor or, for `SENSOR/objects`, of its boxes."""
+    sensor, slash, _ = subject.partition("/")
+    return f"{sensor}.boxes_topic" if slash else f"{sensor}.topic"
 
 
 def player(drive: Path, *, loop: bool = False) -> Process:

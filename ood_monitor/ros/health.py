@@ -25,6 +25,7 @@ class Condition:
 
 
 OK = Condition("ok")
+INACTIVE = Condition("unmonitored", "inactive", "The monitor is not active.")
 
 
 class Watchdog:

@@ -2,20 +2,18 @@
 
 import time
 from collections.abc import Iterator, Mapping
+from importlib import import_module
 from typing import Any
 
 from builtin_interfaces.msg import Time
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
-from sensor_msgs.msg import CompressedImage, Image, PointCloud2
 
 from ood_monitor.monitor.verdict import Verdict
 from ood_monitor.ros.health import Condition
-from ood_monitor.sensors.messages import COMPRESSED_IMAGE, IMAGE, POINT_CLOUD
 from ood_monitor.sensors.protocols import Header
-
-MESSAGE_CLASSES = {IMAGE: Image, COMPRESSED_IMAGE: CompressedImage, POINT_CLOUD: PointCloud2}
+from ood_monitor.sensors.transforms import TF_STATIC_TOPIC, TF_TOPIC
 
 # Names without a slash are relative to the nodes' namespace.
 ALARM = "alarm"
@@ -26,6 +24,10 @@ RIG = "rig"
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 REPORTS = QoSProfile(depth=10)
 VERDICTS = QoSProfile(depth=100)
+TF_QOS = {
+    TF_TOPIC: QoSProfile(depth=100),
+    TF_STATIC_TOPIC: QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL),
+}
 
 TICK_S = 0.1
 HEARTBEAT_S = 0.2
@@ -33,6 +35,12 @@ DIAGNOSTICS_S = 1.0
 
 _VERDICT_LEVELS = {"ok": DiagnosticStatus.OK, "borderline": DiagnosticStatus.WARN}
 _STATE_LEVELS = {"ok": DiagnosticStatus.OK, "degraded": DiagnosticStatus.WARN}
+
+
+def message_class(msgtype: str) -> Any:
+    """Raises ImportError where the type's package is not installed."""
+    module, _, name = msgtype.rpartition("/")
+    return getattr(import_module(module.replace("/", ".")), name)
 
 
 def frame_qos(*, reliable: bool) -> QoSProfile:
@@ -52,6 +60,10 @@ def certificate_topic(sensor: str) -> str:
     return f"{sensor}/certificate"
 
 
+def markers_topic(sensor: str) -> str:
+    return f"{sensor}/markers"
+
+
 def verdict_message(verdict: Verdict, header: Header | None, latency_s: float) -> DiagnosticArray:
     values = dict(vars(verdict))
     del values["sensor"], values["stamp_ns"]
@@ -60,7 +72,7 @@ def verdict_message(verdict: Verdict, header: Header | None, latency_s: float) -
     values["latency_ms"] = round(latency_s * 1e3, 3)
     level = _VERDICT_LEVELS.get(verdict.status, DiagnosticStatus.ERROR)
     text = f"{verdict.status}: {verdict.cause}" if verdict.cause else verdict.status
-    message = DiagnosticArray(status=[_status(verdict.sensor, level, text, values)])
+    message = DiagnosticArray(status=[make_status(verdict.sensor, level, text, values)])
     if header:
         message.header.frame_id = header.frame_id
         message.header.stamp = Time(sec=header.stamp.sec, nanosec=header.stamp.nanosec)
@@ -70,12 +82,12 @@ def verdict_message(verdict: Verdict, header: Header | None, latency_s: float) -
 def certificate_status(sensor: str, certificate: Mapping[str, Any]) -> DiagnosticStatus:
     if certificate["bound"] is None:
         text = f"Not certified. {certificate['reason']}"
-        return _status(sensor, DiagnosticStatus.WARN, text, certificate)
+        return make_status(sensor, DiagnosticStatus.WARN, text, certificate)
     text = (
         f"The expected flagged share of a new nominal {certificate['unit']} is at most "
         f"{certificate['bound']:.2%}, with {certificate['confidence'] * 100:g}% confidence."
     )
-    return _status(sensor, DiagnosticStatus.OK, text, certificate)
+    return make_status(sensor, DiagnosticStatus.OK, text, certificate)
 
 
 def condition_status(subject: str, condition: Condition, **values: Any) -> DiagnosticStatus:
@@ -88,7 +100,7 @@ def condition_status(subject: str, condition: Condition, **values: Any) -> Diagn
     }
     level = _STATE_LEVELS.get(condition.state, DiagnosticStatus.ERROR)
     text = f"{condition.state}: {condition.detail}" if condition.detail else condition.state
-    return _status(subject, level, text, summary | values)
+    return make_status(subject, level, text, summary | values)
 
 
 def values_of(status: DiagnosticStatus) -> dict[str, str]:
@@ -122,7 +134,9 @@ class Reporter:
             self._publisher.publish(stamped(self._node, statuses))
 
 
-def _status(subject: str, level: bytes, text: str, values: Mapping[str, Any]) -> DiagnosticStatus:
+def make_status(
+    subject: str, level: bytes, text: str, values: Mapping[str, Any]
+) -> DiagnosticStatus:
     return DiagnosticStatus(
         level=level,
         name=f"ood_monitor: {subject}",

@@ -121,6 +121,7 @@ class MonitorNode(LifecycleNode):
     def _publish(self) -> list[DiagnosticStatus]:
         statuses = [interface.condition_status(interface.monitor_name(self._kind), self._condition)]
         statuses += [channel.report() for channel in self._channels]
+        statuses += [each.objects.report() for each in self._channels if each.objects]
         for reporter in self._reporters:
             reporter.offer(statuses)
         return statuses

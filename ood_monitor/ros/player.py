@@ -1,8 +1,11 @@
-"""Publishes a recording's camera and LiDAR topics, and nothing else that it holds."""
+"""Publishes a recording's cameras, LiDARs and boxes, and nothing else that it holds."""
 
+import heapq
 import os
 import time
 from collections.abc import Iterator
+from importlib.util import find_spec
+from operator import itemgetter
 
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.duration import Duration
@@ -11,7 +14,10 @@ from rclpy.executors import Executor
 from rclpy.node import Node
 
 from ood_monitor.errors import ConfigError
-from ood_monitor.recordings.recording import Recording, Sample
+from ood_monitor.recordings.bag_recording import BagRecording
+from ood_monitor.recordings.bags.serialization import to_cdr_or_unchanged
+from ood_monitor.recordings.boxes import box_sources
+from ood_monitor.recordings.recording import Recording
 from ood_monitor.recordings.rig import TRANSPORT_SUFFIX
 from ood_monitor.ros import interface
 from ood_monitor.ros.description import NAMESPACE
@@ -35,12 +41,20 @@ class Player(Node):
         try:
             self._outlets = {
                 name: self.create_publisher(
-                    interface.MESSAGE_CLASSES[topic.msgtype],
+                    interface.message_class(topic.msgtype),
                     f"{prefix}/{name.lstrip('/')}",
                     interface.frame_qos(reliable=reliable),
                 )
                 for name, topic in recording.topics.items()
                 if topic.kind
+            }
+            self._extras = {
+                name: self.create_publisher(
+                    interface.message_class(recording.topics[name].msgtype),
+                    f"{prefix}/{name.lstrip('/')}",
+                    interface.TF_QOS.get(name, interface.frame_qos(reliable=reliable)),
+                )
+                for name in _boxes_and_transforms(recording)
             }
         except InvalidTopicNameException as error:
             raise ConfigError(str(error)) from None
@@ -51,7 +65,7 @@ class Player(Node):
 
     @property
     def topics(self) -> list[str]:
-        return [outlet.topic_name for outlet in self._outlets.values()]
+        return [outlet.topic_name for outlet in (self._outlets | self._extras).values()]
 
     def wait_for_subscribers(self, executor: Executor, timeout_s: float) -> list[str]:
         """Wait for one on each topic, or on each that the monitors want. Returns those without."""
@@ -66,26 +80,37 @@ class Player(Node):
     def play(self, *, rate: float, loop: bool) -> int:
         """Returns the number of messages published."""
         timeline, origin_s, published = Timeline(), time.monotonic(), 0
-        for sample in self._samples(loop=loop):
-            serialized = bytes(sample.serialize())
-            due_s = timeline.place(sample.topic, sample.received_ns or sample.stamp_ns) / rate
+        outlets = self._outlets | self._extras
+        for time_ns, topic, serialized in self._messages(loop=loop):
+            due_s = timeline.place(topic if topic in self._outlets else None, time_ns) / rate
             # After a delay, go on from here: a burst would overload the subscribers.
             origin_s = max(origin_s, time.monotonic() - due_s - MAX_CATCH_UP_S)
             if self._stop.wait(origin_s + due_s - time.monotonic()):
                 return published
-            self._outlets[sample.topic].publish(serialized)
+            outlets[topic].publish(serialized)
             published += 1
-        for outlet in self._outlets.values():
+        for outlet in outlets.values():
             outlet.wait_for_all_acked(Duration(seconds=ACKNOWLEDGE_S))
         self._stop.wait(LAST_FRAME_S)
         return published
 
-    def _samples(self, *, loop: bool) -> Iterator[Sample]:
+    def _messages(self, *, loop: bool) -> Iterator[tuple[int, str, bytes]]:
+        recording = self._recording
         while True:
             empty = True
-            for sample in self._recording.samples(self._outlets):
+            frames = (
+                (sample.received_ns or sample.stamp_ns, sample.topic, bytes(sample.serialize()))
+                for sample in recording.samples(self._outlets)
+            )
+            raws = (
+                recording.bag.messages(self._extras) if isinstance(recording, BagRecording) else ()
+            )
+            extras = (
+                (raw.received_ns, raw.channel.topic, to_cdr_or_unchanged(raw)) for raw in raws
+            )
+            for message in heapq.merge(frames, extras, key=itemgetter(0)):
                 empty = False
-                yield sample
+                yield message
             if empty or not loop:
                 return
 
@@ -103,3 +128,19 @@ class Player(Node):
             stream = outlet.topic_name.removesuffix(TRANSPORT_SUFFIX)
             streams[stream] = streams.get(stream, 0) + outlet.get_subscription_count()
         return [stream for stream, subscribers in streams.items() if not subscribers]
+
+
+def _boxes_and_transforms(recording: Recording) -> list[str]:
+    """Those that can be published. What cannot is added to the recording's notes."""
+    if not isinstance(recording, BagRecording) or not (boxes := box_sources(recording)):
+        return []
+    # A ROS 1 marker has fewer fields than the ROS 2 one that subscribers would take it for.
+    native = {channel.topic for channel in recording.bag.counts if channel.encoding == "cdr"}
+    playable = []
+    for name in filter(recording.topics.__contains__, (*boxes, *interface.TF_QOS)):
+        msgtype = recording.topics[name].msgtype
+        if name in native and find_spec(msgtype.partition("/")[0]):
+            playable.append(name)
+        else:
+            recording.notes.append(f"{name} is not played: its form of {msgtype} is not installed.")
+    return playable

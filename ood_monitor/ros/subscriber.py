@@ -19,8 +19,8 @@ from rclpy.topic_endpoint_info import TopicEndpointInfo
 from ood_monitor.recordings.rig import TRANSPORT_SUFFIX
 from ood_monitor.ros.backlog import MAX_FRAMES, Arrival
 from ood_monitor.ros.health import Condition
-from ood_monitor.ros.interface import MESSAGE_CLASSES, frame_qos
-from ood_monitor.sensors.frames import SensorKind
+from ood_monitor.ros.interface import frame_qos, message_class
+from ood_monitor.sensors.boxes import BOX_TYPES
 from ood_monitor.sensors.messages import COMPRESSED_IMAGE, IMAGE, POINT_CLOUD, SENSOR_TYPES
 
 try:
@@ -30,6 +30,7 @@ except ImportError:  # Humble
 
 SIGNATURE_BYTES = 256
 LINGER_S = 0.2
+_KINDS: dict[str, str] = {**SENSOR_TYPES, **dict.fromkeys(BOX_TYPES, "box")}
 
 
 @dataclass(frozen=True)
@@ -41,15 +42,21 @@ class Feed:
 
 class SensorSubscriber:
     def __init__(
-        self, node: Node, kind: SensorKind, topic: str, deliver: Callable[[Arrival], None]
+        self,
+        node: Node,
+        kind: str,
+        topic: str,
+        deliver: Callable[[Arrival], None],
+        expected_type: str = "",
     ) -> None:
+        """`kind` is `camera`, `lidar` or `box`. Only the last needs an `expected_type`."""
         self._node = node
         self._kind = kind
         self._deliver = deliver
         compressed = topic.endswith(TRANSPORT_SUFFIX)
         sibling = topic.removesuffix(TRANSPORT_SUFFIX) if compressed else topic + TRANSPORT_SUFFIX
         self._topics = (topic, sibling) if kind == "camera" else (topic,)
-        self._msgtype = (
+        self._msgtype = expected_type or (
             POINT_CLOUD if kind == "lidar" else COMPRESSED_IMAGE if compressed else IMAGE
         )
         self._standby_type = self._msgtype
@@ -78,7 +85,7 @@ class SensorSubscriber:
                 "stale", "no_publisher", f"Nothing publishes {self.topic}.{self._hint()}"
             )
         if not usable:
-            needed = " or ".join(name for name, kind in SENSOR_TYPES.items() if kind == self._kind)
+            needed = " or ".join(name for name, kind in _KINDS.items() if kind == self._kind)
             detail = f"{self.topic} carries {publishers[0].topic_type}, not {needed}."
             return Condition("stale", "wrong_type", detail)
         if self._heard_s is None and not any(map(_is_reliable, usable)):
@@ -106,7 +113,7 @@ class SensorSubscriber:
 
     def _subscribe(self, feed: Feed) -> None:
         self._subscriptions[feed] = self._node.create_subscription(
-            MESSAGE_CLASSES[feed.msgtype],
+            message_class(feed.msgtype),
             feed.topic,
             partial(self._on_message, feed),
             frame_qos(reliable=feed.reliable),
@@ -142,13 +149,13 @@ class SensorSubscriber:
         return False
 
     def _is_usable(self, publisher: TopicEndpointInfo) -> bool:
-        return SENSOR_TYPES.get(publisher.topic_type) == self._kind
+        return _KINDS.get(publisher.topic_type) == self._kind
 
     def _hint(self) -> str:
         others = [
             topic
             for topic, types in self._node.get_topic_names_and_types()
-            if self._kind in map(SENSOR_TYPES.get, types) and self._node.count_publishers(topic)
+            if self._kind in map(_KINDS.get, types) and self._node.count_publishers(topic)
         ]
         return f" Published {self._kind} topics: {', '.join(sorted(others))}." if others else ""
 

@@ -117,6 +117,8 @@ def decode_boxes(message: Any, msgtype: str) -> Boxes:
 def _markers(message: Any) -> tuple[Any, list[_Box]]:
     cubes = [m for m in message.markers if m.type == CUBE and m.action == ADD]
     _check_count(len(cubes))
+    if not cubes and any(marker.action == ADD for marker in message.markers):
+        raise InvalidFrameError("unsupported", "Only cubes are boxes, and these markers have none.")
     frames = sorted({frame_name(cube.header.frame_id) for cube in cubes})
     if len(frames) > 1:
         raise InvalidFrameError(

@@ -40,7 +40,7 @@ def test_a_bad_parameter_file_is_named(start, rig_profile, tmp_path):
 def test_play_loops_under_a_prefix_until_ctrl_c(start, probe, rig_profile):
     clouds = []
     probe.node.create_subscription(
-        interface.MESSAGE_CLASSES[POINT_CLOUD], "/again/lidar/points", clouds.append, 100
+        interface.message_class(POINT_CLOUD), "/again/lidar/points", clouds.append, 100
     )
     drive = rig_profile.with_name("drive_0")
     player = start(

@@ -59,7 +59,7 @@ def test_a_silent_sensor_is_stale_with_its_cause_even_without_a_clock(start, pro
         probe.expect("lidar", state="stale", cause=cause)
         probe.node.destroy_publisher(silent)
 
-    probe.node.create_publisher(interface.MESSAGE_CLASSES[IMAGE], "/other/image", 1)
+    probe.node.create_publisher(interface.message_class(IMAGE), "/other/image", 1)
     until(lambda: "/other/image" in probe.alarm("camera")["message"])
     probe.node.create_publisher(String, CAMERA, 1)
     assert "std_msgs/msg/String" in probe.expect("camera", cause="wrong_type")["message"]

@@ -75,12 +75,14 @@ def ego_pose(stamp_ns):
     return Link("map", "base", (400 + 8 * time_s, 1100 + 3 * time_s, 0.0), turn)
 
 
-def in_map(boxes, stamp_ns):
-    to_map = rigid(*ego_pose(stamp_ns)[2:]) @ rigid(*MOUNT[2:])
-    return replace(boxes.moved(to_map, "map"), stamp_ns=stamp_ns)
+def in_map(boxes):
+    to_map = rigid(*ego_pose(boxes.stamp_ns)[2:]) @ rigid(*MOUNT[2:])
+    return boxes.moved(to_map, "map")
 
 
-def write_drive(path, number, sweeps=4, classes=USUAL, *, topic=BOXES, tf=True, change=None):
+def write_drive(
+    path, number, sweeps=4, classes=USUAL, *, topic=BOXES, tf=True, frame="map", change=None
+):
     """Boxes are in the map frame and come late. The ego pose is never at a sweep's own stamp."""
     start_ns = START_NS + number * DAY_NS + PERIOD_NS
 
@@ -94,8 +96,9 @@ def write_drive(path, number, sweeps=4, classes=USUAL, *, topic=BOXES, tf=True, 
         for index in range(sweeps):
             stamp_ns = start_ns + index * PERIOD_NS
             points, boxes = scene([number, index], classes)
+            boxes = replace(boxes, frame_id="lidar", stamp_ns=stamp_ns)
             bag.write_frame(CLOUDS, Sweep(points), stamp_ns, "lidar")
-            boxes = in_map(boxes, stamp_ns)
+            boxes = in_map(boxes) if frame == "map" else boxes
             if topic:
                 cdr = encode_boxes(change(boxes) if change else boxes)
                 bag.write(topic, MARKER_ARRAY, stamp_ns + PERIOD_NS // 4, cdr)

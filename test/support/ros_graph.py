@@ -136,7 +136,7 @@ class Probe:
 
     def publisher(self, topic, msgtype, *, reliable=True):
         qos = interface.frame_qos(reliable=reliable)
-        publisher = self.node.create_publisher(interface.MESSAGE_CLASSES[msgtype], topic, qos)
+        publisher = self.node.create_publisher(interface.message_class(msgtype), topic, qos)
         until(publisher.get_subscription_count)
         return publisher
 

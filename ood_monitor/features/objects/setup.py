@@ -13,7 +13,7 @@ FEW_POINTS = "few_points"
 
 
 class ObjectFeatures(Schema):
-    min_points: int = Field(20, ge=5)
+    min_points: int = Field(10, ge=5)
     """A box with fewer is unscored."""
 
     def names(self) -> list[str]:
