@@ -16,13 +16,13 @@ class Pyramid:
     """
 
     def __init__(self, pixels: NDArray[Any], white_level: int) -> None:
-        self._pixels = pixels
-        self._white_level = white_level
+        self.pixels = pixels
+        self.white_level = white_level
         self._steps: dict[tuple[Size, ...], NDArray[Any]] = {}
 
     def at(self, size: Size) -> NDArray[np.float32]:
         """The whole picture as height × width × RGB, from 0 to 1."""
-        pixels = self._pixels
+        pixels = self.pixels
         route: tuple[Size, ...] = ()
         while (pixels.shape[1], pixels.shape[0]) != size:
             height, width = pixels.shape[:2]
@@ -31,5 +31,5 @@ class Pyramid:
             if route not in self._steps:
                 self._steps[route] = cv2.resize(pixels, step, interpolation=cv2.INTER_LINEAR)
             pixels = self._steps[route]
-        scaled: NDArray[np.float32] = np.divide(pixels, self._white_level, dtype=np.float32)
+        scaled: NDArray[np.float32] = np.divide(pixels, self.white_level, dtype=np.float32)
         return scaled

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, field_validator
 
+from ood_monitor.features.camera.quality import picture_quality
 from ood_monitor.features.camera.resize import Pyramid
 from ood_monitor.features.camera.weights import hub_weights
 from ood_monitor.schema import Floats, Schema
@@ -62,6 +63,15 @@ class DctSource(Descriptor):
     def vector(self, picture: Pyramid) -> NDArray[np.float32]:
         grey = cv2.cvtColor(picture.at((64, 64)), cv2.COLOR_RGB2GRAY)
         return cv2.dct(grey)[:16, :16].astype(np.float32).ravel()
+
+
+class QualitySource(Descriptor):
+    """Sharpness, noise, compression, tone, colour and dead rows, at the picture's own size."""
+
+    type: Literal["quality"] = "quality"
+
+    def vector(self, picture: Pyramid) -> NDArray[np.float32]:
+        return picture_quality(picture.pixels, picture.white_level)
 
 
 class TimmSource(NetworkSource):
@@ -124,5 +134,6 @@ class TorchExportSource(FileSource):
 
 
 Source = Annotated[
-    TimmSource | OnnxSource | TorchExportSource | DctSource, Field(discriminator="type")
+    TimmSource | OnnxSource | TorchExportSource | DctSource | QualitySource,
+    Field(discriminator="type"),
 ]

@@ -1,0 +1,99 @@
+"""Statistics of a picture at its own resolution, for the faults that resizing averages away.
+
+They come from a fixed number of 8×8 blocks and of columns, so a larger picture costs no more.
+"""
+
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+Values = NDArray[np.float32]
+
+_BLOCK = 8
+_BLOCKS_ACROSS, _BLOCKS_DOWN = 48, 32
+_COLUMNS = 48
+# In levels of an 8-bit picture. They keep rounding, and noise in the dark, out of the logarithms.
+_FAINT, _DARK = 0.5, 4.0
+_QUANTILES = (0, 0.002, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98, 0.998)
+_LUMA_CHROMA = np.array([(0.299, 0.587, 0.114), (0.5, -0.5, 0), (0, -0.5, 0.5)], np.float32)
+
+_DCT = cv2.dct(np.eye(_BLOCK, dtype=np.float32), flags=cv2.DCT_ROWS)
+_BLOCK_DCT = np.kron(_DCT, _DCT).astype(np.float32)
+_OCTAVE = np.array([0, 1, 2, 2, 3, 3, 4, 4])
+_BAND_OF = (5 * _OCTAVE[:, None] + _OCTAVE).ravel()
+_BAND_MEANS = (np.eye(25)[_BAND_OF] / np.bincount(_BAND_OF))[:, 1:].astype(np.float32)
+
+
+def picture_quality(pixels: NDArray[Any], white_level: int) -> Values:
+    """Spectra (blur, noise, compression), tone, colour and the state of the rows."""
+    to_levels = np.float32(255 / white_level)
+    blocks = _sample_blocks(pixels) * to_levels
+    columns = np.linspace(0, pixels.shape[1] - 1, _COLUMNS).astype(int)
+    green_columns = pixels[:, columns, 1] * to_levels
+    parts = [*_spectra(blocks), *_tone(blocks), *_colour(blocks), _rows(green_columns)]
+    return np.concatenate(parts, axis=None, dtype=np.float32)
+
+
+def _sample_blocks(pixels: NDArray[Any]) -> NDArray[Any]:
+    """RGB × blocks × 64, row by row, on the grid that codecs use."""
+
+    def lines(length: int, count: int) -> NDArray[np.intp]:
+        starts = np.linspace(0, max(length // _BLOCK - 1, 0), count).round().astype(int) * _BLOCK
+        return np.minimum(starts[:, None] + np.arange(_BLOCK), length - 1).ravel()
+
+    height, width = pixels.shape[:2]
+    mosaic = pixels.take(lines(height, _BLOCKS_DOWN), 0).take(lines(width, _BLOCKS_ACROSS), 1)
+    grid = mosaic.reshape(_BLOCKS_DOWN, _BLOCK, _BLOCKS_ACROSS, _BLOCK, 3)
+    return grid.transpose(4, 0, 2, 1, 3).reshape(3, -1, _BLOCK * _BLOCK)
+
+
+def _spectra(blocks: Values) -> list[Values]:
+    """Log amplitudes by band. Flat blocks show noise, and busy ones show blur."""
+    planes = (_LUMA_CHROMA @ blocks.reshape(3, -1)).reshape(-1, _BLOCK * _BLOCK)
+    amplitudes = np.log(np.abs(planes @ _BLOCK_DCT) + _FAINT)
+    luma, red, blue = (amplitudes @ _BAND_MEANS).reshape(3, blocks.shape[1], -1)
+    detail = luma[:, [0, 1, 4, 5, 6, 9, 10, 11]].mean(axis=1)
+    order = detail.argsort(kind="stable")
+    by_detail = np.split(luma[order], [len(order) // 3, 2 * len(order) // 3, 15 * len(order) // 16])
+    nearby = cv2.blur(detail.reshape(_BLOCKS_DOWN, _BLOCKS_ACROSS), (5, 5))
+    return [
+        *(group.mean(axis=0) for group in by_detail),
+        (red + blue).mean(axis=0),
+        _quantiles(nearby),
+    ]
+
+
+def _tone(blocks: Values) -> list[Values]:
+    """Haze lifts the darkest channel, and exposure moves the brightest."""
+    darkest, brightest = blocks.min(axis=0).min(axis=1), blocks.max(axis=0).max(axis=1)
+    middle = darkest.reshape(_BLOCKS_DOWN, _BLOCKS_ACROSS)[8:20, 14:34]
+    tones = [np.log(_quantiles(each) + _DARK) for each in (darkest, middle, brightest)]
+    clipped = [(darkest > 250).mean(), (brightest > 250).mean(), (brightest < 5).mean()]
+    return [*tones, np.sqrt(np.array(clipped, np.float32))]
+
+
+def _colour(blocks: Values) -> list[Values]:
+    """The median hue at each brightness, and of the road, which is grey in any street."""
+    red, green, blue = np.log(blocks.mean(axis=2) + _DARK)
+    hues = np.stack([red - green, blue - green, red - blue])
+    order = green.argsort(kind="stable")
+    groups = [*np.array_split(order, 4), order[-len(order) // 32 :], slice(-len(order) // 4, None)]
+    peaks = np.log(np.sort(blocks.max(axis=2))[:, -8] + _DARK)
+    return [*(np.median(hues[:, group], axis=1) for group in groups), peaks - np.roll(peaks, 1)]
+
+
+def _rows(columns: Values) -> Values:
+    """A dead row is flat beside rows that are not, and differs from them all the way across."""
+    texture = np.log(np.abs(np.diff(columns, axis=1)).mean(axis=1) + _FAINT)
+    steps = np.sort(np.abs(np.diff(columns, axis=0, prepend=columns[:1])), axis=1)
+    widest = np.log(steps[:, [_COLUMNS // 4, _COLUMNS // 2]].max(axis=0) + 1)
+    flattening = np.abs(np.diff(texture, prepend=texture[0])).max()
+    return np.array([texture.min(), flattening, *widest], np.float32)
+
+
+def _quantiles(values: NDArray[Any]) -> Values:
+    ranks = np.multiply(_QUANTILES, values.size).astype(int)
+    quantiles: Values = np.sort(values, axis=None)[ranks]
+    return quantiles
