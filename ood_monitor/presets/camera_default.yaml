@@ -1,12 +1,29 @@
-# Fault heads name what they were taught, distances catch what nobody injected,
+# Fault heads catch what they were taught, distances catch what nobody injected,
 # and a second, different backbone catches new content.
 features:
   sources:
     resnet50: {type: timm, model: resnet50.a1_in1k, taps: [layer1, layer2, layer3]}
-    dinov2: {type: timm, model: vit_small_patch14_dinov2.lvd142m, taps: [cls]}
+    dinov2: {type: timm, model: vit_small_patch14_dinov2.lvd142m, taps: [cls], size: [168, 126]}
+    quality: {type: quality}
 detectors:
+  # Every kind of fault, down to the mildest. It names the cause.
+  faults:
+    type: fault_head
+    features: [resnet50.layer1, resnet50.layer2, resnet50.layer3, quality]
+    descriptors: [quality]
+    scale_by: nominal
+    l2: 0.05
+  # Real rain is a little of each of these, and exactly none of them.
+  weather:
+    type: fault_head
+    features: [resnet50.layer1, resnet50.layer2, resnet50.layer3]
+    faults: [defocus, motion_blur, fog, drops, mud]
+    one_class: true
+    l2: 0.03
+    optional: true
   stage2: {type: mahalanobis, features: [resnet50.layer2], normalize: true, shrinkage: 0.1}
   stage3: {type: mahalanobis, features: [resnet50.layer3], normalize: true, shrinkage: 0.1}
   novelty: {type: knn, features: [dinov2.cls], normalize: true}
-  faults: {type: fault_head, features: [resnet50.layer1, resnet50.layer2, resnet50.layer3]}
-fusion: z_mean
+# In a mean of z-scores, a detector that finds a frame very usual would cancel the others.
+fusion: fisher
+weights: {faults: 4, weather: 3, stage2: 1.25, stage3: 1.25, novelty: 0.5}

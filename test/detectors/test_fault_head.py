@@ -58,3 +58,54 @@ def test_it_asks_for_faulted_copies():
     assert HEAD.learns_from_faults
     with pytest.raises(MissingInputError, match="faulted copies"):
         HEAD.fit(replace(classified(), faulted=None))
+
+
+def test_a_head_learns_only_its_own_kinds():
+    training = shifted_gaussians(400, [(4, 0), (0, 4)], [200, 200])
+    renamed = np.where(training.faulted.faults == "flou é 0", "fog", "noise")
+    training = replace(training, faulted=replace(training.faulted, faults=renamed))
+    queries = {"x": np.array([[4, 0], [0, 4]], np.float32)}
+    head = FaultHead(features=["x"], faults=["noise", "mud"])
+    assert head.likely_causes(head.fit(training), queries) == ["unfamiliar", "flou é 1"]
+    with pytest.raises(MissingInputError, match="none of its kinds"):
+        FaultHead(features=["x"], faults=["mud"]).fit(training)
+
+
+def test_one_class_adds_up_what_the_kinds_share_and_names_no_cause():
+    training = shifted_gaussians(400, [(4, 0), (0, 4)], [200, 200])
+    queries = {"x": np.array([[4, 0], [2, 2], [0, 4]], np.float32)}
+    head = FaultHead(features=["x"], one_class=True)
+    fitted = head.fit(training)
+    first, mixed, second = head.score(fitted, queries)
+    assert mixed == pytest.approx((first + second) / 2, abs=1e-4)
+    assert mixed > 0
+    assert head.likely_causes(fitted, queries) is None
+
+
+def test_a_descriptor_can_be_wrong_either_way_and_its_say_is_bounded():
+    training = shifted_gaussians(400, [(4, 0)], [400])
+    training.faulted.features["x"][::2, 0] *= -1
+    queries = {"x": np.array([[0, 0], [4, 0], [-4, 0], [40, 0], [4000, 0]], np.float32)}
+    head = FaultHead(features=["x"], descriptors=["x"], scale_by="nominal")
+    usual, high, low, far, farther = fit_and_score(head, training, queries)
+    assert usual < -2 < 2 < min(high, low)
+    assert farther == pytest.approx(far)
+
+
+def test_the_nominal_scale_keeps_a_mild_fault_from_hiding_behind_a_severe_one():
+    training = shifted_gaussians(400, [(5, 0), (500, 0)], [200, 200])
+    queries = {"x": np.array([[0, 0], [5, 0]], np.float32)}
+    gaps = [
+        np.diff(fit_and_score(FaultHead(features=["x"], scale_by=rows), training, queries))[0]
+        for rows in ("all", "nominal")
+    ]
+    assert gaps[0] < 1 < 5 < gaps[1]
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [({"faults": ["fogg"]}, "no fault fogg"), ({"descriptors": ["y"]}, "y is not in `features`")],
+)
+def test_an_unknown_name_is_refused(settings, message):
+    with pytest.raises(ValueError, match=message):
+        FaultHead(features=["x"], **settings)

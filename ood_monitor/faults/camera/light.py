@@ -13,7 +13,10 @@ _LAMPS = ((1, 0.75, 0.4), (1, 0.95, 0.85), (0.85, 0.92, 1), (1, 0.25, 0.15))
 
 
 def low_light(canvas: Canvas, stops: float) -> Painted:
-    """A dark, noisy picture with little colour, lit by the last of the sky or by lamps."""
+    """A dark picture with little colour, lit by the last of the sky or by lamps.
+
+    Half of all cameras show its noise. The others smooth that away, and fine detail with it.
+    """
     rng = canvas.steady
     gain = 2 ** (-stops / _GAMMA)
     night = (1 - gain) ** 2
@@ -32,7 +35,10 @@ def low_light(canvas: Canvas, stops: float) -> Painted:
         relief = rng.uniform(0, 3) * sky * np.clip(-3 * y - 0.3, 0, 1) - 0.3
     lighting = gain * (1 + night * relief) * np.exp(0.2 * night * canvas.clouds(0.4))
     dark = canvas.covered(1 - lighting, light, faded)
-    return with_noise(canvas, dark, night * rng.uniform(0.004, 0.03)), None
+    sigma = night * rng.uniform(0.004, 0.03)
+    if rng.random() < 0.5:
+        return with_noise(canvas, dark, sigma), None
+    return softened(dark, 0.06 * sigma), None
 
 
 def _lamps(canvas: Canvas, count: int) -> Field:
