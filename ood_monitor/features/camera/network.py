@@ -45,7 +45,7 @@ class Network:
         self._idle: SimpleQueue[ov.InferRequest] = SimpleQueue()
         if outputs:
             wanted = ov.Model(list(outputs.values()), model.get_parameters())
-            self._compiled = _compile(wanted, precision, parallel_frames)
+            self._compiled = _compile(wanted, precision, parallel_frames, maps)
 
     @classmethod
     def shared(
@@ -105,13 +105,17 @@ def _maps(taps: dict[str, ov.Output]) -> dict[str, ov.Output]:
     }
 
 
-def _compile(model: ov.Model, precision: Precision, parallel_frames: int) -> ov.CompiledModel:
+def _compile(
+    model: ov.Model, precision: Precision, parallel_frames: int, maps: bool
+) -> ov.CompiledModel:
     settings = {
         "INFERENCE_PRECISION_HINT": precision,
         "NUM_STREAMS": str(parallel_frames),
         # Pinned threads of two networks, or of two nodes, would queue for the same core.
         "ENABLE_CPU_PINNING": "NO",
     }
+    if maps:  # They are drawn beside the verdicts, which must keep the other cores.
+        settings["INFERENCE_NUM_THREADS"] = str(parallel_frames)
     try:
         return core().compile_model(model, "CPU", settings)
     except RuntimeError as error:
