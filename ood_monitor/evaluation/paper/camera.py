@@ -15,7 +15,7 @@ from ood_monitor.evaluation.paper.camera_scores import (
     judged,
 )
 from ood_monitor.evaluation.paper.facts import Benchmark
-from ood_monitor.evaluation.paper.judging import Judge, delong_gain
+from ood_monitor.evaluation.paper.judging import Judge, delong_gain, require_enough
 from ood_monitor.evaluation.paper.options import CameraOptions
 from ood_monitor.evaluation.paper.results import Choice, Comparison, Run
 from ood_monitor.evaluation.paper.scores import (
@@ -34,6 +34,7 @@ from ood_monitor.features.camera.geometry import size_text
 from ood_monitor.progress import Progress
 from ood_monitor.stats.fusion import FusionMethod
 from ood_monitor.training.recipe import Recipe
+from ood_monitor.words import counted
 
 _TRIO = POOL[:3]
 PAPERS_FISHER = mix_name("fisher", _TRIO)
@@ -103,6 +104,9 @@ class CameraBenchmark:
     progress: Progress
 
     def score(self, parts: Parts, recipe: Recipe) -> Experiments:
+        # Counted as flagged, a damaged file would pass for a detected shift.
+        parts = {name: rows[self.frozen.is_valid(rows)] for name, rows in parts.items()}
+        require_enough(parts, "image")
         options, fitting, scored = self.options, parts[FITTING], judged(parts, self.shifts)
         train = partial(
             ClassifierScores, self.stills, fitting, scored, options, recipe, self.progress
@@ -167,6 +171,8 @@ class CameraBenchmark:
         yield f"CLIP is frozen {options.clip.model}." if options.clip else "CLIP is left out."
         if not options.odin:
             yield "ODIN is left out."
+        for cause, count in self.frozen.invalid_causes(self.stills.rows).items():
+            yield f"Left out as unusable ({cause}): {counted(count, 'image')}."
 
 
 def _present(panel: Panel, names: Sequence[str]) -> Panel:

@@ -34,7 +34,7 @@ def run_cifar(folder: Path, options: CameraOptions, progress: Progress = silent)
         fusions = Fusions(frozen, stills.labels, parts[FITTING])
         choice = fusions.choose(parts[SELECTION], progress)
         scored = benchmark.score(parts, recipe)
-        headline = fusions.chosen(choice, judged(parts, _SHIFTS))
+        headline = fusions.chosen(choice, judged(scored.parts, _SHIFTS))
         headline |= only(scored.panels["methods"], [PAPERS_FISHER])
         runs.append(benchmark.judge(scored, headline, _NOTE, choice))
     sizes = {name: len(rows) for name, rows in sets.items()}

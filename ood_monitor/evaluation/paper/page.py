@@ -34,8 +34,8 @@ def build_report(results: Results) -> Report:
         *(_comparison(results, key) for key in first.comparisons if key != "headline"),
         _setup(results),
     ]
-    whole = "" if results.full_data_set else ", on part of the data"
-    return Report(f"The paper rerun on {name}{whole}", summary, sections, results)
+    whole = "" if results.full_data_set else " (not the full data set)"
+    return Report(f"The paper's {name} experiments{whole}", summary, sections, results)
 
 
 def _headline(results: Results) -> Section:
@@ -48,8 +48,7 @@ def _headline(results: Results) -> Section:
                 figures = _with_ends(ours.auroc), _cited(cell), percent(ours.fpr95.value)
                 rows.append(["" if index else seed + name, shift, *figures, _share(ours.caught)])
         points += [
-            f"{seed}{'On' if not seed else 'on'} {shift}, the first score's AUROC differs from the "
-            f"second's by {gain.difference:+.4f} (DeLong, one-sided for a gain: "
+            f"{seed}The first score gains {gain.difference:+.4f} on {shift} (one-sided DeLong, "
             f"{'p < 1e-9' if gain.p_value < 1e-9 else f'p = {gain.p_value:.2g}'})."
             for shift, gain in run.gains.items()
         ]
@@ -116,7 +115,7 @@ def _comparison(results: Results, key: str) -> Section:
         for shift in shifts:
             found = _over_runs(runs, name, shift)
             ours = _spread([cell.ours.auroc.value for cell in found], ".4f")
-            texts.append(f"{ours} ({_cited(row[shift])})" if row[shift].paper_auroc else ours)
+            texts.append(f"{ours} ({_cited(row[shift])})" if places else ours)
         alarms = [cell.ours.false_alarms for cell in _over_runs(runs, name, shifts[0])]
         rows.append([*texts, _spread([share.value for share in alarms if share], ".1%")])
     what = "AUROC" if len(runs) == 1 else f"Mean AUROC ± its deviation over {len(runs)} seeds"
@@ -180,7 +179,7 @@ def _with_ends(interval: Interval) -> str:
 
 
 def _cited(cell: Cell) -> str:
-    return "–" if cell.paper_auroc is None else f"{cell.paper_auroc:.3f}"
+    return "–" if cell.paper_auroc is None else f"{cell.paper_auroc:.4f}"
 
 
 def _share(interval: Interval | None) -> str:

@@ -1,6 +1,7 @@
 """A data set of unrelated pictures, and its features."""
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from ood_monitor.calibration.plan import Rows
 from ood_monitor.calibration.table import FeatureTable
+from ood_monitor.errors import InvalidFrameError
 from ood_monitor.features.camera.setup import CameraFeatures, CameraSetup
 from ood_monitor.features.camera.sources import Source
 from ood_monitor.monitor.reading import read_frame
@@ -35,8 +37,11 @@ class Stills:
 
 def learn_setup(stills: Stills, sources: Mapping[str, Source]) -> CameraSetup:
     """Only the pictures' size and bit depth are learned, so any rows will do."""
-    sample = stills.pictures(stills.rows[:_GEOMETRY_PICTURES])
-    return CameraFeatures(sources=dict(sources)).learn(decode() for decode in sample)
+    sample = []
+    for decode in stills.pictures(stills.rows[:_GEOMETRY_PICTURES]):
+        with suppress(InvalidFrameError):
+            sample.append(decode())
+    return CameraFeatures(sources=dict(sources)).learn(sample)
 
 
 def describe(

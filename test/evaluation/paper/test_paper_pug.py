@@ -12,7 +12,8 @@ from ood_monitor.recordings.datasets.pug_forms import open_pug
 def test_every_experiment_runs_and_meets_its_cited_figures(
     tiny_networks, weights, benchmark, tmp_path
 ):
-    root = write_shards(tmp_path / "pug", grid(renders=36))
+    root = write_tarball(tmp_path, grid(renders=36))
+    (root / "Goldfish/000000.png").write_bytes(b"cut short")
     outliers = np.random.default_rng(0).integers(256, size=(16, 32, 32, 3), dtype=np.uint8)
     np.savez(tmp_path / "outliers.npz", images=outliers)
     printed = benchmark(
@@ -26,7 +27,8 @@ def test_every_experiment_runs_and_meets_its_cited_figures(
         assert "NOT THE FULL DATA SET" in text
         assert "215,040" in text
     [run] = results.runs
-    assert sum(run.sizes.values()) == 7 * 4 * 36
+    assert sum(run.sizes.values()) == 7 * 4 * 36 - 1
+    assert "Left out as unusable" in printed
     assert len(run.comparisons["mixes"].scores) == 11
     shown = {name: row for table in run.comparisons.values() for name, row in table.scores.items()}
     for table in AUROCS:
