@@ -11,6 +11,8 @@
       max_backlog_s: 0.5
     lidar:
       # topic: /lidar/points
+      # boxes_topic: /lidar/boxes
+      # boxes_stale_after_s: 1.5
       # stale_after_s: 0.6
       stalled_after_s: 0.9
       max_backlog_s: 0.5

@@ -13,7 +13,7 @@ from ood_monitor.detectors.vectors import Matrix, in_blocks, require_features
 from ood_monitor.features.extractor import Features
 from ood_monitor.schema import Arrays, Floats
 
-LEAST_OF_A_CLASS = 20
+LEAST_OF_A_CLASS = 10
 
 _POINT_LAYERS = ((3, 32), (32, 64))
 _OBJECT_LAYERS = ((128, 64), (64, 32))
@@ -35,7 +35,7 @@ class PointEncoder(Detector):
     """
 
     type: Literal["point_encoder"] = "point_encoder"
-    features: tuple[str] = ("points",)
+    features: tuple[Literal["points"]] = ("points",)
     steps: int = Field(1000, ge=10, le=100_000)
 
     def fit(self, training: TrainingSet) -> Arrays:

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 from pydantic import TypeAdapter, ValidationError
-from support.detector_data import classified
+from support import detector_data
 
 from ood_monitor.detectors import vectors
 from ood_monitor.detectors.detector import MissingInputError
@@ -27,7 +27,17 @@ SETTINGS = [
     {"type": "fault_head", "features": ["x"]},
     *({"type": name, "features": ["z"]} for name in ("msp", "energy", "mls", "gen")),
     *({"type": name, "features": ["x", "z"]} for name in ("vim", "mc_dropout")),
+    {"type": "classifier", "features": ["x"]},
+    {"type": "point_encoder", "steps": 10},
 ]
+
+
+def classified(*arguments, **options):
+    training = detector_data.classified(*arguments, **options)
+    points = training.features["x"][:, :12].copy()
+    return replace(training, features=training.features | {"points": points})
+
+
 QUERIES = classified(20, 100, seed=1).features
 
 
@@ -95,7 +105,7 @@ def test_memory_stays_bounded_for_many_rows(detector, monkeypatch):
 
 
 def test_an_absent_feature_is_named_beside_those_present(detector, training):
-    with pytest.raises(MissingInputError, match=r"no feature '[xz]'.*has: other"):
+    with pytest.raises(MissingInputError, match=r"no feature '(x|z|points)'.*has: other"):
         detector.fit(replace(training, features={"other": training.features["x"]}))
 
 

@@ -71,10 +71,10 @@ def crop_boxes(points: NDArray[np.float32], boxes: Boxes) -> list[Crop]:
 
 
 def _cell(coordinates: NDArray[np.floating]) -> NDArray[np.int32]:
-    return np.floor(np.clip(coordinates / _CELL_M, -1e9, 1e9)).astype(np.int32)
+    return np.asarray(np.floor(np.clip(coordinates / _CELL_M, -1e9, 1e9)), np.int32)
 
 
-def _runs(sorted_cells: NDArray[np.uint16], cells: NDArray[np.uint16]) -> NDArray[np.intp]:
+def _runs(sorted_cells: NDArray[np.integer], cells: NDArray[np.uint16]) -> NDArray[np.intp]:
     """Where each of these cells stands among the sorted ones."""
     starts = sorted_cells.searchsorted(cells)
     counts = sorted_cells.searchsorted(cells, "right") - starts

@@ -68,10 +68,10 @@ def _floor_under(column: NDArray[np.int32], row: NDArray[np.int32], z: Floats) -
     """The height of the ground at each point, from the lowest returns of the 2 m tiles round it."""
     tiles = _CELLS // _CELLS_PER_TILE
     tile = column // _CELLS_PER_TILE * tiles + row // _CELLS_PER_TILE
-    lowest = np.full(tiles**2, np.inf, np.float32)
-    np.minimum.at(lowest, tile, z)
+    lowest: Floats = np.full((tiles, tiles), np.inf, np.float32)
+    np.minimum.at(lowest.ravel(), tile, z)
     # A mirror image lies far below the road. Where no ground is seen, the plane stands in for it.
-    lowest = np.where(np.abs(lowest) < _MAX_RELIEF_M, lowest, np.float32(0)).reshape(tiles, tiles)
+    lowest = np.where(np.abs(lowest) < _MAX_RELIEF_M, lowest, np.float32(0))
     # A vehicle can hide the ground of a whole tile, but not that of all its neighbours.
     around = cv2.erode(lowest, np.ones((3, 3), np.uint8)) + np.float32(_CLEARANCE_M / 2)
     floor: Floats = np.minimum(lowest, around).take(tile)
