@@ -12,6 +12,7 @@ from ood_monitor.recordings.bags.serialization import standard_types, to_cdr, to
 from ood_monitor.recordings.bags.storage import Channel, RawMessage
 from ood_monitor.recordings.recording import Sample, Topic
 from ood_monitor.recordings.samples import check_sensor_topics, payload_fingerprint
+from ood_monitor.sensors.boxes import BOX_TYPES
 from ood_monitor.sensors.frames import Frame
 from ood_monitor.sensors.images import refuse_depth
 from ood_monitor.sensors.messages import SENSOR_TYPES, decode_message, stamp_ns
@@ -59,6 +60,8 @@ class BagRecording:
         return Topic(main.topic, main.msgtype, count, kind, unusable)
 
     def _why_unusable(self, channel: Channel, count: int) -> str:
+        if channel.msgtype in BOX_TYPES:
+            return "No sensor, but calibration looks here for the boxes of a LiDAR's objects."
         if channel.msgtype not in SENSOR_TYPES:
             if any(hint in channel.msgtype.lower() for hint in _PACKET_HINTS):
                 return "Raw LiDAR packets. Replay them through the driver, and record its cloud."

@@ -133,6 +133,20 @@ def test_new_drives_certify_the_objects_again(fleet, tmp_path):
     assert claims[KEY].bound is not None
 
 
+def test_new_drives_without_boxes_leave_the_objects_uncertified(fleet, tmp_path):
+    drives = write_drives(tmp_path, range(50, 64), sweeps=1, topic="")
+    claims = recertify(fleet.profile, drives, unit=None, block_s=60, delta=0.05).certificate.sensors
+    assert (claims["lidar"].units, claims[KEY].units, claims[KEY].bound) == (14, 0, None)
+
+
+def test_the_boxes_are_picked_from_among_other_markers(tmp_path):
+    drives = lone_drive(tmp_path, topic="/markers")
+    drives.append(write_drive(tmp_path / "other", 1, 10, change=in_the_wrong_frame))
+    profile = calibrate(drives, quick_config(tmp_path))
+    assert profile.sensors["lidar"].objects.source == "/markers"
+    assert profile.contents.notes[-1] == f"lidar: Not used for objects: {BOXES}."
+
+
 def test_a_target_sets_the_objects_threshold_too(fleet):
     claim = calibrate(fleet.drives, quick_config(fleet.folder, certify=0.4)).certificate.sensors[
         KEY

@@ -20,6 +20,7 @@ camera:
   detectors:
     distance: {type: mahalanobis, features: [dct]}
     neighbours: {type: knn, features: [dct], k: 3}
+  fusion: z_mean
 """
 
 
