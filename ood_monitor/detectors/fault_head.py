@@ -60,8 +60,7 @@ class FaultHead(VectorDetector):
 
     def fit(self, training: TrainingSet) -> Arrays:
         faulted = training.faulted
-        taught = faulted and np.isin(faulted.faults, self.faults or faulted.faults)
-        if faulted is None or taught is None or not taught.any():
+        if faulted is None or not (taught := self._is_own(faulted.faults)).any():
             raise MissingInputError(
                 "A fault head needs faulted copies of the fitting frames, and has none of its "
                 "kinds. Configure those faults for this sensor, or remove the detector."
@@ -90,6 +89,9 @@ class FaultHead(VectorDetector):
             "cause_of_kind": cause_of_kind.astype(np.int64),
             "causes": np.frombuffer("\0".join(causes).encode(), np.uint8).copy(),
         }
+
+    def _is_own(self, faults: NDArray[np.str_]) -> NDArray[np.bool_]:
+        return np.isin(faults, self.faults) if self.faults else np.ones(len(faults), bool)
 
     def _fit_descriptors(self, features: Features, nominal: Matrix) -> Arrays:
         if not self.descriptors:

@@ -34,15 +34,15 @@ def heat_map(scorer: Scorer, extractor: "CameraExtractor", reading: Reading) -> 
     pooled = {name: vector[None] for name, vector in reading.features.items()}
     scores = scorer.detector_scores(pooled)
     nudged = {name: np.repeat(row, GRID * GRID, axis=0) for name, row in pooled.items()}
-    for name, patches in extractor.extract_maps(reading.frame).items():
+    maps = extractor.extract_maps(reading.frame)
+    for name, patches in maps.items():
         nudged[name] += _STEP * (_cells(patches) - pooled[name])
     cell_scores = scores + (scorer.detector_scores(nudged) - scores) / _STEP
 
-    z_scores = [
-        null.z(column)
-        for (name, null), column in zip(scorer.nulls.items(), cell_scores.T, strict=True)
-        if scorer.chain.weight(name)
-    ]
+    columns = dict(zip(scorer.nulls, cell_scores.T, strict=True))
+    voters = [name for name in columns if scorer.chain.weight(name)]
+    placing = [name for name in voters if maps.keys() & scorer.chain.detectors[name].features]
+    z_scores = [scorer.nulls[name].z(columns[name]) for name in placing or voters]
     evidence = cv2.GaussianBlur(np.mean(z_scores, axis=0).reshape(GRID, GRID), (0, 0), 0.8)
     p_value = np.exp(scorer.fused_null.log_p(scorer.fuse(scores))[0])
     evidence *= _USUAL_GAIN + (1 - _USUAL_GAIN) / (1 + (p_value / _UNUSUAL_P) ** 2)
@@ -68,5 +68,5 @@ def _cells(patches: NDArray[Any]) -> Floats:
         cv2.resize(np.eye(side, dtype=np.float32), (side, GRID), interpolation=cv2.INTER_AREA)
         for side in patches.shape[:2]
     )
-    cells: Floats = across @ np.tensordot(down, patches, axes=1)
+    cells: NDArray[Any] = across @ np.tensordot(down, patches, axes=1)
     return cells.reshape(GRID * GRID, -1)

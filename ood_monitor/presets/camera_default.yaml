@@ -23,7 +23,8 @@ detectors:
     optional: true
   stage2: {type: mahalanobis, features: [resnet50.layer2], normalize: true, shrinkage: 0.1}
   stage3: {type: mahalanobis, features: [resnet50.layer3], normalize: true, shrinkage: 0.1}
+  quality: {type: mahalanobis, features: [quality], standardize: true}
   novelty: {type: knn, features: [dinov2.cls], normalize: true}
 # In a mean of z-scores, a detector that finds a frame very usual would cancel the others.
 fusion: fisher
-weights: {faults: 4, weather: 3, stage2: 1.25, stage3: 1.25, novelty: 0.5}
+weights: {faults: 4, weather: 3.5, stage2: 2, stage3: 1, quality: 1.5, novelty: 0.5}

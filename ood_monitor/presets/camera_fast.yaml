@@ -19,5 +19,6 @@ detectors:
     optional: true
   stage2: {type: mahalanobis, features: [resnet18.layer2], normalize: true, shrinkage: 0.1}
   stage3: {type: mahalanobis, features: [resnet18.layer3], normalize: true, shrinkage: 0.1}
+  quality: {type: mahalanobis, features: [quality], standardize: true}
 fusion: fisher
-weights: {faults: 4, weather: 3, stage2: 1.5, stage3: 1.5}
+weights: {faults: 4, weather: 3.5, stage2: 2, stage3: 1, quality: 1.5}

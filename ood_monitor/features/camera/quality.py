@@ -39,9 +39,9 @@ def picture_quality(pixels: NDArray[Any], white_level: int) -> Values:
 def _sample_blocks(pixels: NDArray[Any]) -> NDArray[Any]:
     """RGB × blocks × 64, row by row, on the grid that codecs use."""
 
-    def lines(length: int, count: int) -> NDArray[np.intp]:
+    def lines(length: int, count: int) -> NDArray[Any]:
         starts = np.linspace(0, max(length // _BLOCK - 1, 0), count).round().astype(int) * _BLOCK
-        return np.minimum(starts[:, None] + np.arange(_BLOCK), length - 1).ravel()
+        return np.ravel(np.minimum(starts[:, None] + np.arange(_BLOCK), length - 1))
 
     height, width = pixels.shape[:2]
     mosaic = pixels.take(lines(height, _BLOCKS_DOWN), 0).take(lines(width, _BLOCKS_ACROSS), 1)
