@@ -3,8 +3,8 @@
 Features are extracted once, so a trial can be judged with many chains and withheld faults.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,7 @@ from ood_monitor.calibration.survey import Surveyed, survey
 from ood_monitor.calibration.table import FeatureTable
 from ood_monitor.config import Chain, Config
 from ood_monitor.errors import CalibrationError, InvalidFrameError
-from ood_monitor.faults.fault import SEVERITIES, Episode, Faulted
+from ood_monitor.faults.fault import SEVERITIES, Episode, Fault, Faulted
 from ood_monitor.faults.registry import FAULTS
 from ood_monitor.features.extractor import Extractor
 from ood_monitor.monitor.reading import Reading, read_frame
@@ -30,7 +30,7 @@ from ood_monitor.monitor.scorer import Scorer
 from ood_monitor.parallel import ordered_map
 from ood_monitor.progress import Progress, silent
 from ood_monitor.recordings.recording import Sample
-from ood_monitor.recordings.rig import find_sensors, topics_by_sensor
+from ood_monitor.recordings.rig import Sensor, find_sensors, topics_by_sensor
 from ood_monitor.schema import Floats, Schema
 from ood_monitor.sensors.frames import SensorKind
 from ood_monitor.stats.metrics import auroc
@@ -46,7 +46,10 @@ class FaultResult(Schema):
     severity: int
     frames: int
     auroc: float
+    caught: float
+    """Over the threshold that flags the share α of the judged clean frames."""
     flagged: float
+    """Over the threshold that calibration chose."""
     right_cause: float
     """Flagged, and with the fault's cause."""
     right_place: float | None
@@ -73,17 +76,27 @@ class Copy:
 
 
 @dataclass(frozen=True)
+class Calibrated:
+    scorer: Scorer
+    threshold: float
+
+
+@dataclass(frozen=True)
 class Trial:
     """The features of the calibration recordings and of the judged one."""
 
     config: Config
     calibration: Prepared
-    clean: FeatureTable
-    faulted: FeatureTable
-    copies: Sequence[Copy]
+    clean: FeatureTable = field(default_factory=FeatureTable)
+    faulted: FeatureTable = field(default_factory=FeatureTable)
+    copies: Sequence[Copy] = ()
+    faults: Sequence[str] = ()
 
     def judge(self, chain: Chain | None = None, withheld: str | None = None) -> Outcome:
         """Fit the configured chain, or another. With `withheld`, judge that unseen fault alone."""
+        return self.outcome(self.fit(chain, withheld), only=withheld)
+
+    def fit(self, chain: Chain | None = None, withheld: str | None = None) -> Calibrated:
         sensor, config = self.calibration, self.config
         # A copy that belongs to no frame falls into no fold and no fit.
         injections = [
@@ -97,17 +110,23 @@ class Trial:
             sensor.plan.fitting,
             config.seed,
         )
-        scorer = fitted.scorer
-        point = fit_operating_point(fitted.traces, scorer.fused_null, config.alpha, None)
-        clean = self.clean.scores(scorer.score, np.arange(len(self.clean)))
+        point = fit_operating_point(fitted.traces, fitted.scorer.fused_null, config.alpha, None)
+        return Calibrated(fitted.scorer, point.threshold)
+
+    def clean_scores(self, scorer: Scorer) -> Floats:
+        return self.clean.scores(scorer.score, np.arange(len(self.clean)))
+
+    def outcome(self, calibrated: Calibrated, only: str | None = None) -> Outcome:
+        """For every kind of fault, or only for one."""
+        clean = self.clean_scores(calibrated.scorer)
         results = [
-            self._result(rows, scorer, clean, point.threshold)
+            self._result(rows, calibrated.scorer, clean, calibrated.threshold)
             for (fault, _), rows in self._variants().items()
-            if withheld in (None, fault)
+            if only in (None, fault)
         ]
         return Outcome(
             clean_frames=len(clean),
-            false_alarms=float(np.mean(clean > point.threshold)),
+            false_alarms=float(np.mean(clean > calibrated.threshold)),
             mean_auroc=float(np.mean([result.auroc for result in results])),
             results=tuple(results),
         )
@@ -117,16 +136,44 @@ class Trial:
         faults = dict.fromkeys(fault for fault, _ in self._variants())
         return {fault: self.judge(withheld=fault) for fault in faults}
 
+    def on(
+        self,
+        judged: Surveyed,
+        faults: Mapping[str, Fault[Any]],
+        most_faulted_frames: int,
+        progress: Progress = silent,
+        check_place: PlaceCheck | None = None,
+    ) -> "Trial":
+        """The same calibration, judged on this recording and these faults."""
+        topic = self.topic(judged)
+        frames = np.arange(len(judged.frames[topic]))
+        chosen = spread(frames, most_faulted_frames)
+        judging = _Judging(self.calibration.data.extractor, check_place)
+        clean, faulted, copies = FeatureTable(), FeatureTable(), []
+        total = len(frames) + len(chosen) * len(faults) * len(SEVERITIES)
+        with progress(f"Judging {judged.recording.path.name}", total) as advance:
+            tasks = _tasks(judged, topic, chosen, faults, self.config.seed)
+            for reading, copy in ordered_map(judging.read, tasks):
+                if reading is not None:
+                    (faulted if copy else clean).append(reading)
+                if copy:
+                    copies.append(copy)
+                advance()
+        return replace(self, clean=clean, faulted=faulted, copies=copies, faults=tuple(faults))
+
+    def topic(self, judged: Surveyed) -> str:
+        return _topic(self.calibration.sensor, judged)
+
     def _variants(self) -> dict[tuple[str, int], Rows]:
         rows: dict[tuple[str, int], list[int]] = {
-            variant: [] for variant in product(FAULTS[self.calibration.sensor.kind], SEVERITIES)
+            variant: [] for variant in product(self.faults, SEVERITIES)
         }
         for row, copy in enumerate(self.copies):
             rows[copy.injection.fault.name, copy.injection.episode.severity].append(row)
         return {variant: np.array(found) for variant, found in rows.items() if found}
 
     def _result(self, rows: Rows, scorer: Scorer, clean: Floats, threshold: float) -> FaultResult:
-        injection = self.copies[rows[0]].injection
+        injection, alpha = self.copies[rows[0]].injection, self.config.alpha
         scores = self.faulted.scores(scorer.score, rows)
         named = (scores > threshold) & (self._causes(rows, scorer) == injection.fault.cause)
         placed = [self.copies[row].placed for row in rows]
@@ -136,6 +183,7 @@ class Trial:
             severity=injection.episode.severity,
             frames=len(rows),
             auroc=auroc(clean, scores),
+            caught=float(np.mean(scores > np.quantile(clean, 1 - alpha, method="higher"))),
             flagged=float(np.mean(scores > threshold)),
             right_cause=float(named.mean()),
             right_place=float(np.mean(named & np.array(placed, bool))) if is_local else None,
@@ -164,37 +212,30 @@ def prepare_trial(
     if len(group_into_drives([*fitting, unseen])) <= len(drives):
         raise CalibrationError(f"{judged} is part of a calibration drive, so it cannot judge it.")
     sensor = find_sensors([[each.recording] for each in fitting]).get(kind)
-    topic = topics_by_sensor({kind: sensor}, unseen.recording).get(kind) if sensor else None
-    if sensor is None or topic is None:
-        raise CalibrationError(f"A trial needs one {kind}, in calibration and in {judged}.")
+    if sensor is None:
+        raise CalibrationError(f"A trial needs one {kind} in its calibration drives.")
+    _topic(sensor, unseen)  # Refused before the slow part.
     config = config.model_copy(update={"sensors": {kind: sensor.topics[0]}})
     prepared = prepare_sensors(drives, config, progress)[kind]
     extract(drives, {kind: prepared.data}, progress)
+    trial = Trial(config, prepared)
+    return trial.on(unseen, FAULTS[kind], most_faulted_frames, progress, check_place)
 
-    frames = np.arange(len(unseen.frames[topic]))
-    chosen = spread(frames, most_faulted_frames)
-    judging = _Judging(prepared.data.extractor, check_place)
-    clean, faulted, copies = FeatureTable(), FeatureTable(), []
-    total = len(frames) + len(chosen) * len(FAULTS[kind]) * len(SEVERITIES)
-    with progress(f"Judging {judged.name}", total) as advance:
-        tasks = _tasks(unseen, topic, chosen, kind, config.seed)
-        for reading, copy in ordered_map(judging.read, tasks):
-            if reading is not None:
-                (faulted if copy else clean).append(reading)
-            if copy:
-                copies.append(copy)
-            advance()
-    return Trial(config, prepared, clean, faulted, copies)
+
+def _topic(sensor: Sensor, judged: Surveyed) -> str:
+    if topic := topics_by_sensor({sensor.kind: sensor}, judged.recording).get(sensor.kind):
+        return topic
+    raise CalibrationError(f"A trial needs one {sensor.kind} in {judged.recording.path}.")
 
 
 def _tasks(
-    source: Surveyed, topic: str, chosen: Rows, kind: SensorKind, seed: int
+    source: Surveyed, topic: str, chosen: Rows, faults: Mapping[str, Fault[Any]], seed: int
 ) -> Iterator[tuple[Sample, Injection | None]]:
     # A stream of seeds of its own, so that no episode repeats one that a head trained on.
     rng = np.random.default_rng([seed, 1])
     for row, sample in enumerate(source.recording.samples([topic])):
         yield sample, None
-        for fault, severity in product(FAULTS[kind].values(), SEVERITIES) if row in chosen else ():
+        for fault, severity in product(faults.values(), SEVERITIES) if row in chosen else ():
             yield sample, Injection(row, fault, Episode(severity, int(rng.integers(2**32))))
 
 
