@@ -13,7 +13,7 @@ def percent(share: float | None) -> str:
 
 def setting(share: float) -> str:
     """A share that the user chose, with the digits that they gave."""
-    return f"{share * 100:g}%"
+    return f"{share * 100:.12g}%"
 
 
 def at_most(bound: float | None, scale: float = 100, suffix: str = "%") -> str:

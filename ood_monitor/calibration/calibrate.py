@@ -169,7 +169,7 @@ def _require_reachable_target(
         raise CalibrationError(
             f"Cannot certify {target * 100:g}% for {name}: that takes {needed} {unit}s "
             f"({rule.useful} to certify and the rest to fit), and it has "
-            f"{plan.units}. Record at least {max(needed - plan.units, 1)} more, or aim higher."
+            f"{plan.units}. It needs {rule.shortfall(unit, plan.units)}, or a higher target."
         )
 
 

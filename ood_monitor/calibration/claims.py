@@ -13,6 +13,7 @@ from ood_monitor.stats.bounds import (
     units_needed,
     useful_units,
 )
+from ood_monitor.words import setting
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class Budget:
         if not shares.suffice(self.delta):
             needed = useful_units(self.delta)
             reason = (
-                f"a bound under {USEFUL_BOUND:.0%} at {(1 - self.delta) * 100:g}% confidence takes "
+                f"a bound under {USEFUL_BOUND:.0%} at {setting(1 - self.delta)} confidence takes "
                 f"at least {needed} certifying {shares.unit}s, and this has {units or 'none'}"
             )
             return Claim(units=units, empirical=empirical, reason=reason, units_needed=needed)

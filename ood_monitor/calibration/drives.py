@@ -26,7 +26,7 @@ class RecordingFacts:
     """A hash of its frames, the same for a copy."""
     span_ns: tuple[int, int] | None = None
     fingerprints: NDArray[np.uint64] = field(default_factory=lambda: np.empty(0, np.uint64))
-    """Of the frames that occur once in it, so not of frozen or blank stretches."""
+    """Of its distinct frames, but for frozen or blank stretches."""
     group: str = ""
     strata: Mapping[str, str] = field(default_factory=dict)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ood_monitor.calibration.drives import Drive
+from ood_monitor.calibration.drives import SHARED_FRAMES, Drive
 from ood_monitor.calibration.split import SplitRule, split_units
 from ood_monitor.calibration.survey import Surveyed
 from ood_monitor.config import Unit
@@ -104,10 +104,10 @@ def _unrepeated(streams: Sequence[Stream]) -> Rows:
     for stream in streams:
         fingerprints = stream.source.frames[stream.topic]["fingerprint"]
         # A frozen or blank frame that recurs is a fault to count, not an overlap.
-        once = np.isin(fingerprints, stream.source.fingerprints)
-        repeated = np.array([fingerprint in seen for fingerprint in fingerprints.tolist()])
-        kept.append(stream.rows[~(once & repeated)])
-        seen.update(fingerprints[once].tolist())
+        own = set(np.intersect1d(fingerprints, stream.source.fingerprints).tolist())
+        overlap = list(own & seen) if len(own & seen) >= min(SHARED_FRAMES, len(own)) else []
+        kept.append(stream.rows[~np.isin(fingerprints, np.array(overlap, np.uint64))])
+        seen |= own
     return np.concatenate(kept)
 
 

@@ -46,8 +46,14 @@ def record_drives(
     return records, samples
 
 
-def require_unseen(profile: Profile, recordings: Sequence[Surveyed]) -> None:
+def require_unseen(profile: Profile, recordings: Sequence[Surveyed], *, has_manifest: bool) -> None:
     """Refuse recordings that are, overlap, or belong to the outing of a drive that fitted."""
+    grouped = any(r.group for d in profile.contents.drives if d.fitted for r in d.recordings)
+    if grouped and not has_manifest:
+        raise CalibrationError(
+            "The profile's drives were grouped by a manifest. Pass --manifest with the groups of "
+            "these recordings too, so that none from an outing that fitted it can judge it."
+        )
     known = [
         RecordingFacts(r.name, r.digest, r.span_ns, group=r.group)
         if index

@@ -1,6 +1,6 @@
 """A new certificate for an existing profile, from drives that had no part in it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from ood_monitor.calibration.survey import survey
 from ood_monitor.config import Unit
 from ood_monitor.errors import CalibrationError
 from ood_monitor.monitor.reading import load_extractor
-from ood_monitor.monitor.replay import require_topics
+from ood_monitor.monitor.replay import require_topics, sensors_on_topics
 from ood_monitor.monitor.scorer import Scorer
 from ood_monitor.parallel import WORKERS
 from ood_monitor.profile.profile import Profile, objects_of
@@ -31,17 +31,19 @@ def recertify(
     unit: Unit | None,
     block_s: float,
     delta: float,
+    topics: Mapping[str, str] | None = None,
     progress: Progress = silent,
     manifest: Manifest | None = None,
 ) -> Profile:
     """The same detectors and thresholds, with a certificate that counts these drives alone."""
     recordings = survey(paths, manifest, progress)
+    sensors = sensors_on_topics(profile, topics or {}, [source.recording for source in recordings])
     for source in recordings:
-        require_topics(profile.sensors, source.recording)
-    require_unseen(profile, recordings)
+        require_topics(sensors, source.recording)
+    require_unseen(profile, recordings, has_manifest=bool(manifest))
     unit = choose_unit(unit, (source.recording for source in recordings))
     drives = group_into_drives(recordings)
-    timelines = build_timelines(drives, profile.sensors)
+    timelines = build_timelines(drives, sensors)
     parts = {name: cut_into_units(timeline, unit, block_s) for name, timeline in timelines.items()}
     most, useful = max(map(len, parts.values())), useful_units(delta)
     if most < useful:

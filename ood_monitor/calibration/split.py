@@ -9,6 +9,7 @@ from ood_monitor.config import Unit
 from ood_monitor.errors import CalibrationError
 from ood_monitor.recordings.recording import Recording
 from ood_monitor.stats.bounds import units_needed, useful_units
+from ood_monitor.words import counted
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,13 @@ class SplitRule:
             return 0
         fitting = min(max(int(units * self.fitting_share), self.least_fitting), self.most_fitting)
         return max(units - fitting, self.useful)
+
+    def shortfall(self, unit: Unit, given: int) -> str:
+        """What it takes for any to certify, where none does."""
+        if (more := self.units_for(self.useful) - given) > 0:
+            return counted(more, f"more {unit}")
+        # The first block of a drive fits, and the second is the gap.
+        return "shorter blocks or longer drives, as a drive of under three blocks cannot certify"
 
     def units_for(self, certifying: int) -> int:
         """How many units it takes for at least this many to certify."""

@@ -1,8 +1,11 @@
 """A first pass, which decodes nothing: when each frame was taken, and its hash."""
 
 import hashlib
+import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +20,10 @@ from ood_monitor.recordings.opening import open_recording, require_sensors
 from ood_monitor.recordings.recording import Recording
 
 YEAR_2000_NS = 946_684_800 * 10**9
+DAY_NS = 86_400 * 10**9
+NAMED_TIME = re.compile(r"(?<!\d)(20\d\d)[-_.]?(\d\d)[-_.]?(\d\d)[-_ T]?(\d\d)[-_.:]?(\d\d)")
+# A driver may send each frame a few times. A frame that comes more often is blank or frozen.
+MOST_REPEATS = 8
 FRAME_FACTS = np.dtype([("stamp_ns", "i8"), ("received_ns", "i8"), ("fingerprint", "u8")])
 
 
@@ -54,11 +61,16 @@ def _survey_one(recording: Recording, labels: Labels) -> Surveyed:
         raise RecordingError(f"{recording.path} holds no camera or LiDAR frame.")
     fingerprints = np.concatenate([facts["fingerprint"] for facts in frames.values()])
     distinct, counts = np.unique(fingerprints, return_counts=True)
+    name = str(recording.path.resolve())
+    span_ns = _span(list(frames.values())) if recording.has_stamps else _named_time(recording.path)
+    content = np.sort(fingerprints).tobytes()
+    # Two outings with a dead sensor look alike, and both must count against the certificate.
+    is_dead = len(distinct) <= len(frames) < len(fingerprints)
     return Surveyed(
-        name=str(recording.path.resolve()),
-        digest=hashlib.sha256(np.sort(fingerprints).tobytes()).hexdigest()[:32],
-        span_ns=_span(list(frames.values())) if recording.has_stamps else None,
-        fingerprints=distinct[counts == 1],
+        name=name,
+        digest=hashlib.sha256(content + repr(span_ns or name).encode() * is_dead).hexdigest()[:32],
+        span_ns=span_ns,
+        fingerprints=distinct[:0] if is_dead else distinct[counts <= MOST_REPEATS],
         group=labels.group,
         strata=labels.strata,
         recording=recording,
@@ -74,5 +86,18 @@ def _span(topics: list[NDArray[np.void]]) -> tuple[int, int] | None:
     """When it was recorded: by the headers, unless those count from a device's boot."""
     frames = np.concatenate(topics)
     dated = frames["stamp_ns"][frames["stamp_ns"] >= YEAR_2000_NS]
-    times = dated if len(dated) else frames["received_ns"]
+    times = frames["received_ns"]
+    if len(dated):
+        # A sensor's default date, before it has the time, must not tie all drives together.
+        middle = np.sort(dated)[len(dated) // 2]
+        times = dated[np.abs(dated - middle) <= np.ptp(times) + DAY_NS]
     return (int(times.min()), int(times.max())) if times.any() else None
+
+
+def _named_time(path: Path) -> tuple[int, int] | None:
+    """Dashcams and recorders put the start in the name, as in 20240501_1030.mp4."""
+    if found := NAMED_TIME.search(path.resolve().name):
+        with suppress(ValueError):
+            start = datetime.strptime("".join(found.groups()) + "Z", "%Y%m%d%H%M%z")
+            return (int(start.timestamp()) * 10**9,) * 2
+    return None

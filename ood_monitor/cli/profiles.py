@@ -52,8 +52,6 @@ def calibrate(
     from ood_monitor.config import load_config
     from ood_monitor.profile.storage import save_profile
 
-    if alpha is not None and target is not None:
-        raise typer.BadParameter("--certify chooses α itself, so give only one of the two.")
     settings = load_config(
         preset.value,
         config,
@@ -63,6 +61,8 @@ def calibrate(
         unit=unit.value if unit else None,
         block_s=block_seconds,
     )
+    if alpha is not None and settings.certify:
+        raise typer.BadParameter("A target to certify chooses α itself.", param_hint="--alpha")
     require_free(output, overwrite=force)
     profile = make_profile(
         drives, settings, progress, read_manifest(manifest) if manifest else None
@@ -88,6 +88,7 @@ def certify(
     manifest: options.ManifestOption = None,
     unit: options.UnitOption = None,
     block_seconds: options.BlockSeconds = None,
+    topic: options.Topics = None,
     force: options.Force = False,
 ) -> None:
     """Certify a profile's thresholds on drives that it has never seen."""
@@ -112,6 +113,7 @@ def certify(
         unit=settings.unit,
         block_s=settings.block_s,
         delta=settings.delta,
+        topics=options.pairs(topic, "--topic", "SENSOR=TOPIC"),
         progress=progress,
         manifest=read_manifest(manifest) if manifest else None,
     )

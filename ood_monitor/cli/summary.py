@@ -8,7 +8,7 @@ from pathlib import Path
 from ood_monitor.calibration.box_search import TURN_OFF
 from ood_monitor.calibration.split import SplitRule
 from ood_monitor.cli.console import console
-from ood_monitor.evaluation.certificate_sections import promise
+from ood_monitor.evaluation.certificate_sections import promise, unchecked_independence
 from ood_monitor.profile.profile import Contents, ObjectProfile, Profile, SensorProfile, objects_of
 from ood_monitor.words import counted, setting
 
@@ -31,7 +31,7 @@ def print_calibration(profile: Profile, path: Path) -> None:
             "Recordings count as one drive where they lie within 30 minutes of each other, "
             "share frames, or share a group in the manifest."
         )
-    for note in contents.notes:
+    for note in (*contents.notes, *unchecked_independence(contents)):
         console.print(note)
     for name, sensor in contents.sensors.items():
         lines = (sensor.setup.describe(), *_fit(sensor, "frame"))
@@ -82,7 +82,8 @@ def _fit(fitted: SensorProfile | ObjectProfile, row: str) -> Iterator[str]:
     if alarm:
         yield (
             f"The alarm goes on after {alarm.trigger_s:g} s of flagged frames, "
-            f"and off after {alarm.release_s:g} s of clean ones."
+            f"and off after {alarm.release_s:g} s of clean ones. Drift shows only once over "
+            f"{fitted.point.drift.tolerated_share:.0%} of the last minutes' frames are flagged."
         )
 
 
@@ -90,14 +91,18 @@ def _assurance(contents: Contents, name: str, units: int) -> Iterator[str]:
     claim = contents.certificate.sensors[name]
     if claim.bound is None:
         rule = SplitRule.of(claim.unit, contents.delta)
-        more = max(rule.units_for(rule.useful) - units, 1)
+        # Objects can lack a bound with drives to spare, where too few of those hold any.
+        enough = claim.unit != "block" and rule.certifying(units)
+        needs = f"more {claim.unit}s" if enough else rule.shortfall(claim.unit, units)
         yield (
             f"NOT CERTIFIED: α = {setting(claim.alpha)} is not assured. "
-            f"A certificate needs {counted(more, f'more {claim.unit}')}."
+            f"A certificate needs {needs}."
         )
         return
     yield promise(claim)
     if claim.unit != "drive":
         yield contents.certificate.assumptions[0]
-    if claim.target is None and claim.bound > claim.alpha:
+    if claim.target is not None:
+        yield f"To meet that target, the threshold aims at α = {claim.alpha:.2%}."
+    elif claim.bound > claim.alpha:
         yield f"The threshold aims at α = {setting(claim.alpha)}; only the bound is assured."

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from ood_monitor.evaluation.report import Section, Table
 from ood_monitor.profile.certificate import AlarmClaims, Claim, SensorCertificate
-from ood_monitor.profile.profile import Profile
+from ood_monitor.profile.profile import Contents, Profile
 from ood_monitor.words import at_most, counted, percent, setting
 
 Row = tuple[str, ...]
+USELESS_BOUND = 0.5
 QQ_PERCENTILES = (50, 90, 95, 99)
 
 
@@ -17,14 +18,16 @@ def certificate_sections(profile: Profile) -> Iterator[Section]:
         if sensor.bound is None:
             yield Section(name, promise(sensor))
         else:
-            table = _claims(sensor.unit, list(_sensor_rows(sensor)))
+            table = _claims(sensor.unit, list(_sensor_rows(sensor, profile.contents)))
             yield Section(name, promise(sensor), table, points=list(_sensor_notes(sensor)))
     rig = certificate.rig
     if len(rig.sensors) > 1 and rig.alarm and rig.alarm.drives_with_alarm.bound is not None:
         yield Section("The whole rig", table=_claims("drive", list(_alarm_rows(rig.alarm))))
     if not certificate.claims:
         return
-    points = list(certificate.assumptions)
+    points = [*certificate.assumptions, *unchecked_independence(profile.contents)]
+    if profile.contents.unit == "block":
+        points.append(f"A block is {profile.contents.block_s:g} s long, or up to twice that.")
     if earlier := profile.contents.earlier_certificates:
         points.append(
             f"These thresholds had {counted(earlier, 'certificate')} before this one. "
@@ -38,9 +41,30 @@ def certificate_sections(profile: Profile) -> Iterator[Section]:
     )
 
 
+def unchecked_independence(contents: Contents) -> Iterator[str]:
+    """Clips cut from one outing look like many drives where nothing says when they were made."""
+    undated = sum(
+        not any(r.span_ns or r.group for r in drive.recordings)
+        for drive in contents.drives
+        if drive.certified
+    )
+    if undated and contents.unit == "drive":
+        yield (
+            f"{undated:,} of the certifying drives have no time and no group, and are taken for "
+            "separate outings. If any are parts of one, the certificate is void: give those "
+            "one group in a manifest."
+        )
+
+
 def promise(claim: SensorCertificate) -> str:
     if claim.bound is None:
         return f"NOT CERTIFIED: α = {setting(claim.alpha)} is not assured, as {claim.reason}."
+    if claim.bound > USELESS_BOUND:
+        return (
+            f"NO USEFUL CERTIFICATE: {percent(claim.empirical)} of the certifying input was "
+            f"flagged, so the bound is {at_most(claim.bound)}. Look for invalid frames, and for "
+            "conditions that calibration did not see."
+        )
     return (
         f"CERTIFIED at {setting(claim.confidence)} confidence: on average, at most "
         f"{at_most(claim.bound)} of new nominal input is flagged. It counts "
@@ -58,12 +82,12 @@ def _share_row(title: str, claim: Claim) -> Row:
     return title, f"{claim.units:,}", percent(claim.empirical), *bounds
 
 
-def _sensor_rows(sensor: SensorCertificate) -> Iterator[Row]:
+def _sensor_rows(sensor: SensorCertificate, contents: Contents) -> Iterator[Row]:
     mean = "" if sensor.unit == "frame" else f", mean per {sensor.unit}"
     yield _share_row(f"Flagged share{mean}", sensor)
-    for name, values in sensor.strata.items():
-        for value, claim in values.items():
-            yield _share_row(f"where {name} is {value}", claim)
+    for name, value in sorted({item for drive in contents.drives for item in drive.strata.items()}):
+        claim = sensor.strata.get(name, {}).get(value, Claim(units=0))
+        yield _share_row(f"where {name} is {value}", claim)
     if sensor.alarm:
         yield from _alarm_rows(sensor.alarm)
 
@@ -74,6 +98,8 @@ def _alarm_rows(alarm: AlarmClaims) -> Iterator[Row]:
     bounds = (at_most(bound, scale=1, suffix="") for bound in (rate.bound, rate.joint_bound))
     title = f"Alarms per hour, capped at {rate.cap:,g}"
     yield title, f"{rate.units:,}", f"{rate.empirical:,.1f}", *bounds
+    over = f"with no cap: {counted(rate.capped_units, 'drive')} over it"
+    yield over, f"{rate.units:,}", f"{rate.pooled:,.1f}", "none", "none"
 
 
 def _sensor_notes(sensor: SensorCertificate) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -15,6 +16,8 @@ from ood_monitor.sensors.frames import Frame
 from ood_monitor.sensors.messages import frame_fingerprint
 
 FROZEN_AFTER_S = 0.4
+# A stuck driver may go on cycling through its last few buffers.
+DRIVER_BUFFERS = 4
 
 logger = logging.getLogger(__name__)
 
@@ -54,20 +57,20 @@ def model_failure(error: Exception) -> InvalidFrameError:
 
 
 class FrozenWatch:
-    """Notices a driver that repeats its last frame. A parked car's frames differ by their noise."""
+    """Notices a driver that repeats old frames. A parked car's frames differ by their noise."""
 
     def __init__(self, period_s: float) -> None:
         # Some drivers repeat a frame now and then to keep their rate.
         self._limit = max(2, math.ceil(FROZEN_AFTER_S / period_s))
-        self._last: int | None = None
+        self._recent: deque[int] = deque(maxlen=DRIVER_BUFFERS)
         self._repeats = 0
 
     def check(self, reading: Reading | InvalidFrameError) -> Reading | InvalidFrameError:
         """The reading, or an error in its place once the data has been the same for too long."""
         if isinstance(reading, InvalidFrameError):
             return reading
-        self._repeats = self._repeats + 1 if reading.fingerprint == self._last else 0
-        self._last = reading.fingerprint
+        self._repeats = self._repeats + 1 if reading.fingerprint in self._recent else 0
+        self._recent.append(reading.fingerprint)
         if self._repeats < self._limit:
             return reading
         return InvalidFrameError("frozen", "The sensor keeps sending the very same data.")

@@ -26,6 +26,7 @@ from ood_monitor.detectors.knn import Knn
 from ood_monitor.detectors.mahalanobis import Mahalanobis
 from ood_monitor.errors import CalibrationError
 from ood_monitor.profile.storage import save_profile
+from ood_monitor.recordings.encoding import encode_frame
 from ood_monitor.recordings.labels import LABEL_TYPE, encode_label, label_topic
 from ood_monitor.recordings.writing import BagWriter
 from ood_monitor.sensors.frames import Picture
@@ -139,6 +140,33 @@ def test_copies_excerpts_and_split_bags_add_no_drive_and_no_frame(tmp_path):
     assert profile.sensors["camera"].fit.frames == 40
 
 
+def test_clips_named_by_their_time_are_one_outing(tmp_path):
+    names = "20240501_1000", "cam 2024-05-01 10.20.00", "20240501_1500", "clip_20249999_9999"
+    clips = [write_folder(tmp_path / name, pictures(n, 10)) for n, name in enumerate(names)]
+    drives = calibrate(clips, dct_config(tmp_path)).contents.drives
+    assert sorted(len(drive.recordings) for drive in drives) == [1, 1, 2]
+
+
+def test_a_sensors_default_date_does_not_join_the_drives(tmp_path):
+    for n in range(3):
+        with BagWriter(tmp_path / f"bag{n}") as bag:
+            for index, frame in enumerate(pictures(n, 10)):
+                received_ns = START_NS + n * DAY_NS + index * PERIOD_NS
+                stamp_ns = received_ns if index else 1_483_228_800 * 10**9
+                msgtype, cdr = encode_frame(Picture(frame), stamp_ns, "camera")
+                bag.write(TOPIC, msgtype, received_ns, cdr)
+    assert len(calibrate(list(tmp_path.glob("bag*")), dct_config(tmp_path)).contents.drives) == 3
+
+
+def test_the_blank_frame_that_starts_each_bag_is_no_overlap(tmp_path):
+    blank = np.zeros((32, 32, 3), np.uint8)
+    bags = [
+        write_bag(tmp_path / f"{n}", [blank, *pictures(n, 10)], START_NS + 11 * n * PERIOD_NS)
+        for n in range(3)
+    ]
+    assert calibrate(bags, dct_config(tmp_path)).sensors["camera"].fit.invalid == {"blank": 3}
+
+
 def test_invalid_and_frozen_frames_count_against_the_certificate(tmp_path):
     def spoiled(drive):
         frames = pictures(drive, 10)
@@ -205,7 +233,7 @@ def test_a_target_sets_the_threshold(small_fleet, tmp_path):
 
 
 def test_a_target_out_of_reach_says_how_many_drives_it_takes(small_fleet, tmp_path):
-    with pytest.raises(CalibrationError, match=r"takes 72 drives .* at least 42 more"):
+    with pytest.raises(CalibrationError, match=r"takes 72 drives .* needs 42 more drives"):
         calibrate(small_fleet.drives, dct_config(tmp_path, certify=0.05))
 
 

@@ -1,9 +1,18 @@
 import numpy as np
 import pytest
-from support.fleet import DAY_NS, START_NS, dct_config, pictures, write_bag, write_fleet
+from support.fleet import (
+    DAY_NS,
+    START_NS,
+    dct_config,
+    pictures,
+    write_bag,
+    write_fleet,
+    write_folder,
+)
 
 from ood_monitor import Monitor
 from ood_monitor.calibration.calibrate import calibrate
+from ood_monitor.calibration.manifest import read_manifest
 from ood_monitor.calibration.recertify import recertify
 from ood_monitor.errors import CalibrationError
 
@@ -46,6 +55,32 @@ def test_a_drive_that_fitted_cannot_certify(uncertified, small_fleet, tmp_path, 
     disguised = write_bag(tmp_path / "disguised", frames, start_ns)
     with pytest.raises(CalibrationError, match=r"disguised is the same drive as .*drive2"):
         recertify(uncertified, [*small_fleet.drives[5:], disguised], **SETTINGS)
+
+
+def test_outings_with_a_dead_camera_each_count_against_it(uncertified, small_fleet, tmp_path):
+    black = [np.zeros((32, 32, 3), np.uint8)] * 6
+    dead = [write_bag(tmp_path / f"{n}", black, START_NS + n * DAY_NS) for n in range(100, 110)]
+    profile = recertify(uncertified, [*small_fleet.drives[10:], *dead, dead[0]], **SETTINGS)
+    claim = profile.certificate.sensors["camera"]
+    assert (claim.units, claim.invalid_frames) == (30, 60)
+    assert claim.bound > 1 / 3
+
+
+def test_a_driver_that_doubles_its_frames_does_not_hide_an_excerpt(small_fleet, tmp_path):
+    doubled = [frame for frame in pictures(70, 30) for _ in range(2)]
+    profile = calibrate([write_folder(tmp_path / "all", doubled)], dct_config(tmp_path))
+    excerpt = write_folder(tmp_path / "excerpt", doubled[10:30])
+    with pytest.raises(CalibrationError, match="excerpt is the same drive"):
+        recertify(profile, [*small_fleet.drives, excerpt], **SETTINGS)
+
+
+def test_groups_that_calibration_needed_are_needed_again(small_fleet, tmp_path):
+    fitting = write_folder(tmp_path / "clip", pictures(70, 30))
+    (tmp_path / "fleet.csv").write_text("recording,group\nclip,monday")
+    manifest = read_manifest(tmp_path / "fleet.csv")
+    profile = calibrate([fitting], dct_config(tmp_path), manifest=manifest)
+    with pytest.raises(CalibrationError, match="--manifest"):
+        recertify(profile, small_fleet.drives, **SETTINGS)
 
 
 def test_too_few_drives_are_refused(uncertified, small_fleet):

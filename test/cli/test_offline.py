@@ -56,6 +56,14 @@ def test_few_drives_say_that_alpha_is_not_assured(small_fleet, tmp_path, monkeyp
         run(*command)
 
 
+def test_a_certificate_from_undated_clips_says_what_it_could_not_check(tmp_path):
+    (tmp_path / "dct.yaml").write_text(DCT_YAML)
+    clips = [write_folder(tmp_path / f"clip{n}", pictures(n, 4)) for n in range(24)]
+    summary = words("calibrate", *clips, "--config", tmp_path / "dct.yaml", "-o", tmp_path / "p")
+    for shown in (summary, words("certificate", tmp_path / "p")):
+        assert "14 of the certifying drives have no time" in shown
+
+
 def test_the_certificate_in_json_and_in_words(small_fleet):
     claim = json.loads(run("certificate", small_fleet.file, "--json"))["sensors"]["camera"]
     assert (claim["unit"], claim["units"], claim["confidence"]) == ("drive", 15, 0.95)

@@ -59,6 +59,11 @@ def test_frozen_data_alarms_within_a_second_and_recovers(monitor):
     assert not [monitor.check(frame) for frame in frames[1:]][-1].alarm
 
 
+def test_a_driver_that_cycles_through_its_buffers_is_frozen(monitor):
+    verdict = [monitor.check(frame) for frame in calm_pictures(3) * 5][-1]
+    assert (verdict.cause, verdict.alarm) == ("frozen", True)
+
+
 def test_a_parked_car_is_not_frozen(monitor):
     [scene] = calm_pictures(1)
     noise = np.random.default_rng(0).integers(0, 2, (40, *scene.shape), np.uint8)

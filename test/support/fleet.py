@@ -15,12 +15,12 @@ TOPIC = "/front/image_raw"
 # 256 dimensions on a few dozen frames: fitting and calibrating on the same ones would flag all.
 DCT_YAML = """\
 camera:
+  fusion: z_mean
   features:
     sources: {dct: {type: dct}}
   detectors:
     distance: {type: mahalanobis, features: [dct]}
     neighbours: {type: knn, features: [dct], k: 3}
-  fusion: z_mean
 """
 
 

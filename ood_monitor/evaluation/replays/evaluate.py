@@ -63,7 +63,7 @@ def replay_all(
     recordings = [source.recording for source in surveyed]
     sensors = sensors_on_topics(profile, topics or {}, recordings)
     found = [require_topics(sensors, recording) for recording in recordings]
-    require_unseen(profile, surveyed)
+    require_unseen(profile, surveyed, has_manifest=bool(manifest))
     remaining = iter(surveyed)
     drives = {
         name: group_into_drives(list(islice(remaining, len(paths))))
