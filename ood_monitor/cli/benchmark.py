@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from ood_monitor.cli import options
+from ood_monitor.cli import benchmark_paper, options
 from ood_monitor.cli.console import progress
 from ood_monitor.files import require_free
 
@@ -26,3 +26,27 @@ def coverage(
     with progress("Simulating fleets", fleets * EXPERIMENTS) as advance:
         result = run_coverage(fleets, seed, advance)
     deliver(coverage_report(result), output)
+
+
+@app.command()
+def camera(data: options.BenchmarkData, output: options.NewFolder) -> None:
+    """Missed faults, dusk, causes and heat maps, on CamVid: DATA holds day/* and dusk/*."""
+    from ood_monitor.cli.sections import deliver
+    from ood_monitor.evaluation.camera import benchmark_camera
+
+    require_free(output, overwrite=False)
+    deliver(benchmark_camera(options.data_set(data, "camvid"), progress), output)
+
+
+@app.command()
+def lidar(data: options.BenchmarkData, output: options.NewFolder) -> None:
+    """Degraded sweeps and unknown objects, on KITTI: DATA holds drive_a, drive_c, objects.npz."""
+    from ood_monitor.cli.sections import deliver
+    from ood_monitor.evaluation.lidar import benchmark_lidar
+
+    require_free(output, overwrite=False)
+    deliver(benchmark_lidar(options.data_set(data, "kitti"), progress), output)
+
+
+for command in (benchmark_paper.cifar, benchmark_paper.pug, benchmark_paper.nuscenes):
+    app.command()(command)

@@ -31,6 +31,16 @@ NominalDrives = Annotated[
 NewFolder = Annotated[
     Path, typer.Option("--output", "-o", file_okay=False, help="The folder to create.")
 ]
+BenchmarkData = Annotated[
+    Path,
+    typer.Argument(
+        metavar="DATA",
+        envvar="OOD_MONITOR_DATA",
+        exists=True,
+        file_okay=False,
+        help="The data set's folder, or one that holds it under the data set's name.",
+    ),
+]
 Force = Annotated[bool, typer.Option("--force", help="Replace the output file if it exists.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 ManifestOption = Annotated[
@@ -58,6 +68,10 @@ Topics = Annotated[
         "--topic", metavar="SENSOR=TOPIC", help="Another topic than the one seen at calibration."
     ),
 ]
+
+
+def data_set(data: Path, name: str) -> Path:
+    return data / name if (data / name).is_dir() else data
 
 
 def pairs(arguments: list[str] | None, option: str, form: str) -> dict[str, str]:

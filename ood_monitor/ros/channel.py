@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
@@ -18,8 +19,10 @@ from ood_monitor.ros import interface, parameters
 from ood_monitor.ros.backlog import Arrival, Backlog
 from ood_monitor.ros.health import INACTIVE, Condition, Watchdog
 from ood_monitor.ros.objects import ObjectChannel
+from ood_monitor.ros.overlay import Overlay
 from ood_monitor.ros.subscriber import SensorSubscriber
 from ood_monitor.sensors.frames import Frame, Picture, Sweep
+from ood_monitor.sensors.messages import decode_message, stamp_ns
 
 STALE_AFTER_S = 0.6
 STALE_AFTER_PERIODS = 3
@@ -67,6 +70,7 @@ class Channel:
         self.objects = (
             ObjectChannel(node, profile, name, prefix, max_backlog_s) if sensor.objects else None
         )
+        self._overlay = Overlay(node, profile, name) if sensor.kind == "camera" else None
         self._lock = threading.Lock()
         self._closed = threading.Event()
         self._unready: Condition | None = LOADING
@@ -98,6 +102,8 @@ class Channel:
         self._backlog.close()
         if self.objects:
             self.objects.close()
+        if self._overlay:
+            self._overlay.close()
         with self._lock:
             self._closed.set()
         self._node.destroy_publisher(self._verdicts)
@@ -192,7 +198,8 @@ class Channel:
             # A stamp of zero would be a clock jump, which resets the alarm.
             verdict, header = monitor.judge(error, watchdog.last_stamp_ns), None
         else:
-            verdict, header = monitor.check_message(frame), frame.header
+            reading = monitor.read(partial(decode_message, frame))
+            verdict, header = monitor.judge(reading, stamp_ns(frame)), frame.header
         message = interface.verdict_message(verdict, header, time.monotonic() - arrival.received_s)
         with self._lock:
             if watchdog is self._watchdog:
@@ -203,6 +210,8 @@ class Channel:
             watchdog.judging_since = None
         if self.objects and header:
             self.objects.offer(arrival, frame)
+        if self._overlay and header:
+            self._overlay.offer(reading, header)
 
 
 def _warm_up_frame(sensor: SensorProfile) -> Frame:

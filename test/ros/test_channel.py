@@ -43,9 +43,9 @@ def test_it_recovers_from_a_model_that_fails_to_load_or_hangs(monkeypatch, probe
     def fail(*_, **__):
         raise ModelError("The weights are gone.")
 
-    released, check = threading.Event(), Monitor.check_message
+    released, check = threading.Event(), Monitor.judge
     monkeypatch.setattr(channel, "LOAD_RETRY_S", 0.1)
-    monkeypatch.setattr(Monitor, "check_message", lambda *given: released.wait() and check(*given))
+    monkeypatch.setattr(Monitor, "judge", lambda *given: released.wait() and check(*given))
     with pytest.MonkeyPatch.context() as broken:
         broken.setattr(Monitor, "load", fail)
         with lidar_monitor(rig_profile):

@@ -12,6 +12,7 @@ from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState, GetState
 from rcl_interfaces.srv import DescribeParameters, ListParameters, SetParameters
 from rclpy.parameter import Parameter
+from sensor_msgs.msg import Image
 from std_msgs.msg import String
 from support.ros_graph import COMMAND, fields, until
 from support.ros_street import Driver, street, write_profile
@@ -43,6 +44,15 @@ def judged(publisher, verdicts, serialized):
 def set_parameter(probe, node, name, value):
     parameters = [Parameter(name, value=value).to_parameter_msg()]
     return probe.call(SetParameters, f"{node}/set_parameters", parameters=parameters).results[0]
+
+
+def test_a_camera_shows_its_overlay_to_a_listener(start, probe, rig_profile):
+    start(*COMMAND, "run", rig_profile)
+    images = []
+    probe.node.create_subscription(Image, "/ood_monitor/camera/overlay", images.append, 1)
+    with Driver(probe, CAMERA, street()["camera"]):
+        image = until(lambda: images)[0]
+    assert (image.width, image.height, image.encoding) == (320, 192, "rgb8")
 
 
 def test_a_silent_sensor_is_stale_with_its_cause_even_without_a_clock(start, probe, rig_profile):
