@@ -165,7 +165,7 @@ class CameraBenchmark:
         net = options.classifier
         yield (
             f"The classifier (RN50) is {training} {net.model} at {size_text(net.size)}. "
-            "The paper's is a fine-tuned ResNet-50 whose weights were not used here."
+            "The paper trains its own ResNet-50, whose weights were not used here."
         )
         yield f"DINOv2 is frozen {options.dinov2.model} at {size_text(options.dinov2.size)}."
         yield f"CLIP is frozen {options.clip.model}." if options.clip else "CLIP is left out."

@@ -87,9 +87,8 @@ def _bound(shares: Shares, unit: str, method: str, claims: int, *, valid: bool) 
         unit=unit,
         units=units,
         empirical=float(shares.values.mean()),
-        bound=shares.bound(DELTA),
+        bound=shares.bound(DELTA) if valid else None,
         method=method,
         hoeffding_margin=hoeffding_margin(units, DELTA),
         joint_hoeffding_margin=hoeffding_margin(units, DELTA, claims),
-        valid=valid,
     )

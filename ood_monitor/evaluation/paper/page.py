@@ -66,7 +66,7 @@ def _choice(run: Run) -> Iterator[Section]:
         text = (
             f"The best of {run.choice.tried} candidates with seed {run.seed}. Each class in turn "
             "is withheld from fitting, and must be told from the others in the selection part. "
-            "No calibration or test image takes part."
+            "No calibration or test image takes part. The set-up explains the names."
         )
         rows = [[name, f"{auroc:.4f}"] for name, auroc in run.choice.ranking.items()]
         yield Section("How the headline was chosen", text, Table(["Score", "Mean AUROC"], rows))
@@ -93,7 +93,7 @@ def _certificates(results: Results) -> Section:
 
 
 def _bound_row(seed: str, bound: Bound) -> list[str]:
-    method = bound.method if bound.valid else "not independent, so no certificate"
+    method = "not independent" if bound.bound is None else bound.method
     return [
         f"{seed}{counted(bound.units, bound.unit)} ({method})",
         percent(bound.empirical),
@@ -124,7 +124,7 @@ def _comparison(results: Results, key: str) -> Section:
         first.title,
         f"{what}{source}. {first.note}",
         Table(["Score", *shifts, "False alarms"], rows),
-        _chart(first, shifts) if key in _CHARTED and places else None,
+        _chart(first, shifts, results.runs[0].seed) if key in _CHARTED and places else None,
     )
 
 
@@ -146,7 +146,7 @@ def _setup(results: Results) -> Section:
     return Section("Set-up", points=points)
 
 
-def _chart(comparison: Comparison, shifts: Sequence[str]) -> "Figure":
+def _chart(comparison: Comparison, shifts: Sequence[str], seed: int) -> "Figure":
     from matplotlib.figure import Figure
 
     names = list(comparison.scores)
@@ -157,7 +157,8 @@ def _chart(comparison: Comparison, shifts: Sequence[str]) -> "Figure":
         ours = [cell.ours.auroc for cell in cells]
         low, high = np.array([(each.low, each.high) for each in ours], float).T
         axes.hlines(names, low, high, color="#1f5fa8")
-        axes.plot([each.value for each in ours], names, "o", color="#1f5fa8", label="Ours")
+        values = [each.value for each in ours]
+        axes.plot(values, names, "o", color="#1f5fa8", label=f"Ours, seed {seed}")
         paper = np.array([cell.paper_auroc for cell in cells], float)
         axes.plot(paper, names, "D", color="#c2571a", fillstyle="none", label="Paper")
         axes.set(title=shift, xlabel="AUROC")

@@ -34,12 +34,11 @@ class Bound(Schema):
     unit: str
     units: int
     empirical: float
-    bound: float
+    bound: float | None
+    """None where the units are not independent."""
     method: str
     hoeffding_margin: float
     joint_hoeffding_margin: float
-    valid: bool
-    """False where the units are not independent, and the bound is shown for comparison only."""
 
 
 class Choice(Schema):

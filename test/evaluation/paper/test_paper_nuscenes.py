@@ -32,9 +32,9 @@ def test_the_certificate_counts_logs_beside_the_papers_objects(replica, benchmar
     assert [run.seed for run in results.runs] == [42, 43]
     run = results.runs[0]
     logs, objects = run.bounds
-    assert (logs.unit, logs.units, logs.valid) == ("log", 1, True)
+    assert (logs.unit, logs.units) == ("log", 1)
     assert logs.bound >= 0.95, "one log says next to nothing"
-    assert (objects.units, objects.valid) == (run.sizes["test"], False)
+    assert (objects.units, objects.bound) == (run.sizes["test"], None)
     by_class = run.comparisons["classes"].scores["Fisher(MSP, KNN)"]
     assert {name: cell.paper_auroc for name, cell in by_class.items()} == {
         "animal": 0.937,

@@ -41,7 +41,7 @@ def test_every_experiment_runs_and_meets_its_cited_figures(
     assert min(auroc("DCT")) > 0.95
     assert auroc("MSP, exposed") != auroc("MSP") != auroc("MSP, augmented")
     [bound] = run.bounds
-    assert bound.valid
+    assert bound.empirical < bound.bound < bound.empirical + bound.hoeffding_margin
     assert bound.units == run.sizes["test"]
     assert bound.empirical == shown[run.headline]["semantic"].ours.false_alarms.value
 
