@@ -195,8 +195,7 @@ class Channel:
             # Unlike rclpy's, this reader leaves the pixels and points where they lie.
             frame = deserialize_sensor(arrival.serialized, arrival.msgtype)
         except InvalidFrameError as error:
-            # A stamp of zero would be a clock jump, which resets the alarm.
-            verdict, header = monitor.judge(error, watchdog.last_stamp_ns), None
+            verdict, header = monitor.judge(error, stamp_ns=0), None
         else:
             reading = monitor.read(partial(decode_message, frame))
             verdict, header = monitor.judge(reading, stamp_ns(frame)), frame.header

@@ -25,6 +25,7 @@ class Condition:
 
 
 OK = Condition("ok")
+NOT_CALIBRATED = "not_calibrated"
 INACTIVE = Condition("unmonitored", "inactive", "The monitor is not active.")
 
 
@@ -46,22 +47,20 @@ class Watchdog:
     def drift(self) -> bool:
         return bool(self._last and self._last.drift)
 
-    @property
-    def last_stamp_ns(self) -> int:
-        return self._last.stamp_ns if self._last else 0
-
     def on_arrival(self, now: float) -> None:
         self._arrivals.append(now)
 
     def on_verdict(self, verdict: Verdict) -> bool:
         """Says whether there is news that should not wait for the next report."""
-        before = (self._proven, self._last and self._last.alarm)
+        was_proven, was_on = self._proven, self._last and self._last.alarm
         self._last = verdict
         if verdict.flagged:
             self._last_flagged = verdict
+            # Stamps that jump back restart the debouncing, but mend no sensor.
+            self._proven &= verdict.alarm or not was_on
         else:
             self._proven = True
-        return before != (self._proven, verdict.alarm)
+        return (was_proven, was_on) != (self._proven, verdict.alarm)
 
     def rate_hz(self, now: float, stale_after_s: float) -> float:
         if len(self._arrivals) < 2 or now - self._arrivals[-1] > stale_after_s:
