@@ -48,6 +48,11 @@ def frame_qos(*, reliable: bool) -> QoSProfile:
     return QoSProfile(depth=32, reliability=reliability)
 
 
+def as_prefix(text: str) -> str:
+    """Empty, or absolute and with no slash at its end."""
+    return f"/{text.strip('/')}".rstrip("/")
+
+
 def monitor_name(kind: str) -> str:
     return f"{kind}_monitor"
 

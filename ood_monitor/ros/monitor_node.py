@@ -12,6 +12,7 @@ from lifecycle_msgs.srv import ChangeState
 from rclpy.exceptions import ParameterException
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 
+from ood_monitor.profile.profile import Profile
 from ood_monitor.ros import interface, parameters
 from ood_monitor.ros.channel import Channel
 from ood_monitor.ros.description import NAMESPACE
@@ -28,7 +29,9 @@ class MonitorNode(LifecycleNode):
         super().__init__(interface.monitor_name(kind), namespace=NAMESPACE)
         self._kind = kind
         self._profile_file = parameters.ProfileFile(self)
-        self._prefix = parameters.fixed(self, "topic_prefix", "", "Goes before every input topic.")
+        self._prefix = interface.as_prefix(
+            parameters.fixed(self, "topic_prefix", "", "Goes before every input topic.")
+        )
         self._starting_itself = parameters.fixed(
             self, "autostart", True, "Configure and activate without a lifecycle manager."
         )
@@ -60,12 +63,9 @@ class MonitorNode(LifecycleNode):
                     self._channels.append(channel)
         except ParameterException as error:
             return self._fail(Condition("unmonitored", "bad_parameter", str(error)))
-        for name in self._parameter_overrides:
-            owner, dot, _ = name.partition(".")
-            if dot and owner not in (*profile.sensors, "qos_overrides"):
-                known = ", ".join(profile.sensors)
-                self.get_logger().warning(f"{name} is ignored. The profile's sensors are: {known}.")
-        self._condition = OK
+        self._warn_of_unused_parameters(profile)
+        idle = Condition("ok", detail=f"Idle, as the profile has no {self._kind}.")
+        self._condition = OK if self._channels else idle
         return TransitionCallbackReturn.SUCCESS
 
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
@@ -97,6 +97,18 @@ class MonitorNode(LifecycleNode):
         self._publish()
         super().destroy_node()
 
+    def _warn_of_unused_parameters(self, profile: Profile) -> None:
+        for owner, name in parameters.undeclared(self):
+            if owner not in profile.sensors:
+                reason = f"The profile's sensors are: {', '.join(profile.sensors)}."
+            elif profile.sensors[owner].kind != self._kind:
+                continue
+            elif name.startswith("boxes_") and not profile.sensors[owner].objects:
+                reason = f"{owner} was calibrated without objects."
+            else:
+                reason = "There is no such parameter."
+            self.get_logger().warning(f"{owner}.{name} is ignored. {reason}")
+
     def _fail(self, condition: Condition) -> TransitionCallbackReturn:
         self._release(condition)
         return TransitionCallbackReturn.FAILURE
@@ -108,9 +120,9 @@ class MonitorNode(LifecycleNode):
 
     def _tick(self) -> None:
         if self._starting_itself:
-            if self._condition is not OK and self._profile_file.has_changed():
+            if self._condition.alarm and self._profile_file.has_changed():
                 self.trigger_configure()
-            if self._condition is OK and not any(channel.loading for channel in self._channels):
+            if not self._condition.alarm and not any(each.loading for each in self._channels):
                 self.trigger_activate()
         self._report()
 

@@ -35,6 +35,14 @@ def seconds(node: Node, name: str, default: float, description: str) -> Callable
     return lambda: node.get_parameter(name).get_parameter_value().double_value
 
 
+def undeclared(node: Node) -> list[tuple[str, str]]:
+    """The owner and the rest of each `OWNER.NAME` that was given, and that nothing reads."""
+    names = (
+        name.partition(".") for name in node._parameter_overrides if not node.has_parameter(name)
+    )
+    return [(owner, rest) for owner, _, rest in names if rest and owner != "qos_overrides"]
+
+
 class ProfileFile:
     """The file that a node's `profile` parameter names."""
 

@@ -21,6 +21,7 @@ from ood_monitor.recordings.recording import Recording
 from ood_monitor.recordings.rig import TRANSPORT_SUFFIX
 from ood_monitor.ros import interface
 from ood_monitor.ros.description import NAMESPACE
+from ood_monitor.ros.health import NOT_CALIBRATED
 from ood_monitor.ros.pacing import Timeline
 from ood_monitor.ros.stopping import Stop
 
@@ -37,7 +38,7 @@ class Player(Node):
         super().__init__(f"ood_monitor_player_{os.getpid()}", start_parameter_services=False)
         self._recording, self._stop = recording, stop
         self._settle_s = SETTLE_S[reliable]
-        prefix = f"/{prefix.strip('/')}".rstrip("/")
+        prefix = interface.as_prefix(prefix)
         try:
             self._outlets = {
                 name: self.create_publisher(
@@ -116,6 +117,7 @@ class Player(Node):
 
     def _on_alarm(self, message: DiagnosticArray) -> None:
         sensors = [interface.values_of(status) for status in message.status[1:]]
+        sensors = [sensor for sensor in sensors if sensor.get("cause") != NOT_CALIBRATED]
         if sensors and all("topic" in sensor for sensor in sensors):
             self._monitored = {each["topic"].removesuffix(TRANSPORT_SUFFIX) for each in sensors}
         if any(sensor.get("cause") == "loading" for sensor in sensors):

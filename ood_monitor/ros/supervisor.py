@@ -11,7 +11,7 @@ from rclpy.node import Node
 
 from ood_monitor.ros import interface, parameters
 from ood_monitor.ros.description import NAMESPACE
-from ood_monitor.ros.health import OK, Condition
+from ood_monitor.ros.health import NOT_CALIBRATED, OK, Condition
 from ood_monitor.ros.reporting import ChangeLog, every_tick
 
 STOPPED = Condition("unmonitored", "stopped", "The supervisor was shut down.")
@@ -41,6 +41,7 @@ class Supervisor(Node):
         self._log = ChangeLog(self)
         self._reports: dict[str, _Report] = {}
         self._monitors: dict[str, str] = {}
+        self._not_calibrated: list[DiagnosticStatus] = []
         self._profile_id = ""
         self._no_profile: Condition | None = None
         self._read_profile()
@@ -57,12 +58,19 @@ class Supervisor(Node):
     def _read_profile(self) -> None:
         profile = self._profile_file.read()
         if isinstance(profile, Condition):
-            self._no_profile, self._monitors = profile, {}
+            self._no_profile, self._monitors, self._not_calibrated = profile, {}, []
             return
         self._no_profile, self._profile_id = None, profile.id
         self._monitors = {
             name: interface.monitor_name(sensor.kind) for name, sensor in profile.sensors.items()
         }
+        # Whoever gives a sensor a topic takes it to be watched.
+        detail = f"It was given a topic, but the profile has only: {', '.join(profile.sensors)}."
+        self._not_calibrated = [
+            interface.condition_status(owner, Condition("unmonitored", NOT_CALIBRATED, detail))
+            for owner, name in parameters.undeclared(self)
+            if name == "topic" and owner not in profile.sensors
+        ]
 
     def _on_health(self, message: DiagnosticArray) -> None:
         if message.status:
@@ -74,6 +82,7 @@ class Supervisor(Node):
         if (self._no_profile or self._is_mismatched()) and self._profile_file.has_changed():
             self._read_profile()
         sensors = [self._status_of(name, monitor) for name, monitor in self._monitors.items()]
+        sensors += self._not_calibrated
         rig = interface.condition_status(
             interface.RIG, self._no_profile or _rig_condition(sensors), profile_id=self._profile_id
         )

@@ -57,6 +57,7 @@ def test_it_passes_its_arguments_on_and_respawns(start, probe, rig_profile, tmp_
     (tmp_path / "params.yaml").write_text("/**: {ros__parameters: {lidar: {topic: /top}}}")
     arguments = (
         "camera_topic:=/front",
+        "boxes_topic:=/boxes",
         f"params_file:={tmp_path}/params.yaml",
         "use_sim_time:=true",
     )
@@ -64,6 +65,7 @@ def test_it_passes_its_arguments_on_and_respawns(start, probe, rig_profile, tmp_
     probe.expect("camera", state="stale", topic="/front")
     probe.expect("lidar", state="stale", topic="/top")
     assert probe.alarms[-1].header.stamp.sec == 0
+    until(lambda: "lidar.boxes_topic is ignored" in launch.output)
 
     os.kill(launch.pids("lidar_monitor")[0], signal.SIGKILL)
     probe.expect("lidar", cause="monitor_dead")

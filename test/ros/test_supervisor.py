@@ -61,6 +61,21 @@ def test_without_a_profile_the_nodes_say_how_to_make_one_and_wait(start, probe, 
     rig.assert_ends_cleanly()
 
 
+def test_a_topic_for_a_sensor_that_the_profile_lacks_is_an_alarm(start, probe, tmp_path):
+    profile, params = write_profile(tmp_path, {LIDAR: "lidar"}), tmp_path / "params.yaml"
+    params.write_text(
+        "/**: {ros__parameters: {topic_prefix: car/, camera.topic: /front, lidar.topik: /top}}"
+    )
+    rig = start(*COMMAND, "run", profile, "--params-file", params)
+
+    with Driver(probe, f"/car{LIDAR}", street()["lidar"]):
+        probe.expect("lidar", alarm="false")
+        probe.expect("rig", level=ERROR, cause="camera")
+    until(lambda: probe.diagnostics["camera"].get("cause") == "not_calibrated")
+    until(lambda: "has no camera" in probe.diagnostics["camera_monitor"].get("message", ""))
+    assert "lidar.topik is ignored" in rig.output
+
+
 def test_monitors_on_different_profiles_are_an_alarm(start, probe, rig_profile, tmp_path):
     path = shutil.copy(rig_profile, tmp_path / "in: use #1.profile")
     rig = start(*COMMAND, "run", path)
