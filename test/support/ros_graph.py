@@ -46,6 +46,8 @@ class Program:
 
     def __init__(self, command, log):
         self._log = log
+        # A shell's background job ignores Ctrl-C, and `ros2 launch` would inherit that.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         with log.open("ab") as output:
             self.process = subprocess.Popen(
                 list(map(str, command)),
