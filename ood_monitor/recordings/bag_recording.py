@@ -1,5 +1,6 @@
 """The sensor topics of a bag."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -21,6 +22,7 @@ from ood_monitor.sensors.protocols import CompressedImage, Image, SensorMessage
 HAS_STAMPS_KEY = "ood_monitor.has_stamps"
 HAS_TOPIC_NAMES_KEY = "ood_monitor.has_topic_names"
 IS_STILLS_KEY = "ood_monitor.is_stills"
+_OWN_OVERLAY = re.compile(r"/ood_monitor/.+/overlay")
 _PACKET_HINTS = ("packet", "velodynescan", "pandarscan", "livox")
 
 
@@ -66,6 +68,8 @@ class BagRecording:
             if any(hint in channel.msgtype.lower() for hint in _PACKET_HINTS):
                 return "Raw LiDAR packets. Replay them through the driver, and record its cloud."
             return "Not an image or a point cloud."
+        if _OWN_OVERLAY.fullmatch(channel.topic):
+            return "The monitor's own heat map."
         if channel.encoding not in ("cdr", "ros1"):
             return f"Serialised as {channel.encoding!r}, not as a ROS message."
         if count == 0:

@@ -152,10 +152,13 @@ class SensorSubscriber:
         return _KINDS.get(publisher.topic_type) == self._kind
 
     def _hint(self) -> str:
+        own = {publisher.topic_name for publisher in self._node.publishers}
         others = [
             topic
             for topic, types in self._node.get_topic_names_and_types()
-            if self._kind in map(_KINDS.get, types) and self._node.count_publishers(topic)
+            if topic not in own
+            and self._kind in map(_KINDS.get, types)
+            and self._node.count_publishers(topic)
         ]
         return f" Published {self._kind} topics: {', '.join(sorted(others))}." if others else ""
 

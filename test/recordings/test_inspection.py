@@ -21,3 +21,11 @@ def test_the_report_says_what_is_usable_and_why_the_rest_is_not(tmp_path):
     assert list(lidar["invalid"]) == ["empty"]
     assert (text["type"], text["messages"], text["decoded"]) == ("std_msgs/msg/String", 5, 0)
     assert text["unusable"]
+
+
+def test_a_recorded_overlay_of_the_monitor_is_no_second_camera(tmp_path):
+    overlay = "/ood_monitor/camera/overlay"
+    entries = bags.drive()
+    entries += [(overlay, *rest) for topic, *rest in entries if topic == "/cam"]
+    topics = open_recording(bags.write_mcap(tmp_path / "b.mcap", entries)).topics
+    assert (topics["/cam"].kind, topics[overlay].kind) == ("camera", None)

@@ -71,6 +71,7 @@ def test_a_silent_sensor_is_stale_with_its_cause_even_without_a_clock(start, pro
 
     probe.node.create_publisher(interface.message_class(IMAGE), "/other/image", 1)
     until(lambda: "/other/image" in probe.alarm("camera")["message"])
+    assert "overlay" not in probe.alarm("camera")["message"]
     probe.node.create_publisher(String, CAMERA, 1)
     assert "std_msgs/msg/String" in probe.expect("camera", cause="wrong_type")["message"]
     until(lambda: probe.diagnostics["camera"].get("cause") == "wrong_type")
