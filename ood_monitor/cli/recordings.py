@@ -44,7 +44,7 @@ def inspect(drive: options.DriveArgument, as_json: options.AsJson = False) -> No
 def _contents(topic: "TopicReport") -> str:
     if not topic.kind:
         return f"not used: {topic.unusable}"
-    parts = [f"{topic.decoded:,} usable {topic.kind} frames", *topic.sizes]
+    parts = [counted(topic.decoded, f"usable {topic.kind} frame"), *topic.sizes]
     if topic.mean_points is not None:
         parts.append(f"{topic.mean_points:,} returns and {topic.mean_no_returns:,} no-returns each")
     if topic.has_intensity is False:
