@@ -12,10 +12,10 @@ from ood_monitor.recordings.bag_recording import BagRecording, deserialize_senso
 from ood_monitor.recordings.bags.storage import RawMessage
 from ood_monitor.recordings.box_types import deserialize
 from ood_monitor.recordings.folder_recording import FolderRecording
-from ood_monitor.recordings.kitti_labels import KITTI_LABELS, has_kitti_labels, read_kitti_boxes
+from ood_monitor.recordings.kitti_labels import LABELS_TOPIC, has_kitti_labels, read_kitti_boxes
 from ood_monitor.recordings.recording import Recording, Sample
 from ood_monitor.sensors.box_matching import KEEP_NS, WAIT_NS, BoxMatcher, Match
-from ood_monitor.sensors.boxes import BOX_TYPES, PROPOSALS, Boxes, decode_boxes
+from ood_monitor.sensors.boxes import BOX_TYPES, MARKER_ARRAY, PROPOSALS, Boxes, decode_boxes
 from ood_monitor.sensors.frames import Frame
 from ood_monitor.sensors.messages import POINT_CLOUD
 from ood_monitor.sensors.transforms import TF_STATIC_TOPIC, TF_TOPIC, TransformBuffer
@@ -34,11 +34,11 @@ class NumberedSweep(NamedTuple):
 
 
 def box_sources(recording: Recording) -> dict[str, str]:
-    """Where the recording may hold boxes: topics with their types, or KITTI's label folder."""
+    """The topics that may hold boxes, with their types. KITTI's labels stand for one."""
     if isinstance(recording, FolderRecording):
         lidars = [name for name, topic in recording.topics.items() if topic.kind == "lidar"]
         labelled = any(has_kitti_labels(file) for t in lidars for file in recording.files(t))
-        return {KITTI_LABELS: KITTI_LABELS} if labelled else {}
+        return {LABELS_TOPIC: MARKER_ARRAY} if labelled else {}
     topics = [each for each in recording.topics.values() if not each.name.startswith(_OWN_TOPICS)]
     return {
         each.name: each.msgtype for each in topics if each.msgtype in BOX_TYPES and each.messages

@@ -8,7 +8,8 @@ from ood_monitor.errors import InvalidFrameError
 from ood_monitor.sensors.boxes import Boxes
 from ood_monitor.sensors.transforms import Matrix
 
-KITTI_LABELS = "label_2"
+LABELS_TOPIC = "/lidar/boxes"
+"""Made up, as the sweeps' topic is, so that one profile serves a folder, a bag and a vehicle."""
 _MAX_BYTES = 1 << 20
 # Labels are in the rectified camera's frame: x right, y down, z ahead.
 _UPRIGHT_TO_CAMERA = np.array([[0, -1, 0, 0], [0, 0, -1, 0], [1, 0, 0, 0], [0, 0, 0, 1.0]])
@@ -36,7 +37,7 @@ def read_kitti_boxes(sweep_file: Path) -> Boxes:
 
 def _files_of(sweep_file: Path) -> list[Path]:
     root = sweep_file.absolute().parent.parent
-    return [root / folder / f"{sweep_file.stem}.txt" for folder in (KITTI_LABELS, "calib")]
+    return [root / folder / f"{sweep_file.stem}.txt" for folder in ("label_2", "calib")]
 
 
 def _words(file: Path) -> list[list[str]]:

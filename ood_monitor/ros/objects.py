@@ -26,14 +26,13 @@ from ood_monitor.ros.backlog import Arrival, Backlog
 from ood_monitor.ros.health import INACTIVE, OK, Condition
 from ood_monitor.ros.subscriber import SensorSubscriber
 from ood_monitor.sensors.box_matching import BoxMatcher, Match
-from ood_monitor.sensors.boxes import BOX_TYPES, MARKER_ARRAY, PROPOSALS, Boxes
+from ood_monitor.sensors.boxes import MARKER_ARRAY, PROPOSALS, Boxes
 from ood_monitor.sensors.frames import Sweep
 from ood_monitor.sensors.messages import decode_message, stamp_ns
 from ood_monitor.sensors.protocols import SensorMessage
 from ood_monitor.sensors.transforms import TF_MESSAGE, TF_STATIC_TOPIC, TransformBuffer
 
 STALE_AFTER_S = 1.5
-DEFAULT_BOXES_TOPIC = "/lidar/boxes"
 _RETRY_S = 0.005
 _NO_TF = " The package tf2_msgs is not installed, so no transform can be received."
 
@@ -52,7 +51,7 @@ class ObjectChannel:
         source, msgtype = self._monitor.settings.source, self._monitor.settings.msgtype
         topic = parameters.fixed(
             node, f"{name}.boxes_topic", "", "The boxes' topic. Empty: as calibrated."
-        ) or (source if msgtype in BOX_TYPES else DEFAULT_BOXES_TOPIC)
+        )
         self._stale_after_s = parameters.seconds(
             node, f"{name}.boxes_stale_after_s", STALE_AFTER_S, "No boxes for this long is stale."
         )
@@ -62,9 +61,9 @@ class ObjectChannel:
             self._subscriber = SensorSubscriber(
                 node,
                 "box",
-                f"{prefix}/{topic.lstrip('/')}",
+                f"{prefix}/{(topic or source).lstrip('/')}",
                 self._backlog.put,
-                msgtype if msgtype in BOX_TYPES else MARKER_ARRAY,
+                msgtype,
             )
         self._transforms = TransformBuffer()
         self._matcher = BoxMatcher[SensorMessage](self._monitor.period_s, self._transforms)

@@ -21,6 +21,7 @@ from ood_monitor.errors import CalibrationError, ProfileError, RecordingError
 from ood_monitor.evaluation.verdict_file import score_to_csv
 from ood_monitor.profile.operating_point import OperatingPoint
 from ood_monitor.profile.storage import save_profile
+from ood_monitor.sensors.boxes import MARKER_ARRAY
 
 KEY = "lidar/objects"
 
@@ -219,7 +220,7 @@ def test_the_papers_chain_does_without_its_classifier_where_boxes_have_no_class(
 def test_kittis_labels_are_found(real_data, tmp_path):
     config = quick_config(tmp_path, sensors={"lidar": CLOUDS})
     objects = calibrate([real_data / "kitti/object"], config).sensors["lidar"].objects
-    assert (objects.source, objects.boxes) == ("label_2", 95)
+    assert (objects.source, objects.msgtype, objects.boxes) == ("/lidar/boxes", MARKER_ARRAY, 95)
 
 
 def test_an_inverted_score_gets_no_vote(tmp_path):

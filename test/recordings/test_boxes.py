@@ -226,6 +226,6 @@ def test_a_damaged_kitti_label_spoils_only_its_own_sweep(real_data, tmp_path):
         for file in sorted((real_data / "kitti/object" / folder).iterdir())[:2]:
             shutil.copyfile(file, tmp_path / folder / file.name)
     (tmp_path / "label_2/000000.txt").write_text("Car 0 0\n")
-    first, second = matched_boxes(open_recording(tmp_path), CLOUDS, "label_2", 0.1)
+    first, second = matched_boxes(open_recording(tmp_path), CLOUDS, "/lidar/boxes", 0.1)
     assert first.boxes.cause == "malformed"
     assert second.boxes.labels == ("Truck", "Car", "Cyclist")
