@@ -15,6 +15,7 @@ from ood_monitor.schema import Schema
 from ood_monitor.sensors.frames import Sweep
 
 _MAX_SWEEPS = 64
+_MAX_CLEARING_M = 100.0
 
 
 class LidarSetup(Schema):
@@ -53,8 +54,20 @@ class LidarFeatures(Schema):
                 f"No LiDAR sweep has {MIN_RETURNS} returns or more. "
                 "Check the topic with `ood-monitor inspect`."
             )
+        _require_moving_frame(sweeps)
         geometry = learn_geometry(sweeps)
         return LidarSetup(geometry=geometry, baseline=_learn_baseline(geometry, sweeps))
+
+
+def _require_moving_frame(sweeps: list[Rays]) -> None:
+    """Directions from a map's origin say nothing of the sensor, so faults would read as ok."""
+    nearest_m = [np.quantile(np.hypot(*rays.xyz[:2]), 0.01) for rays in sweeps]
+    if (clearing_m := np.quantile(nearest_m, 0.75)) > _MAX_CLEARING_M:
+        raise CalibrationError(
+            f"Its returns begin {clearing_m:,.0f} m from the cloud's origin, so the cloud is in a "
+            "map or odometry frame, or is not in metres. Record it in the sensor's or the "
+            "vehicle's frame, or leave it out of `sensors` in a file given to --config."
+        )
 
 
 def _learn_baseline(geometry: Geometry, sweeps: list[Rays]) -> Baseline:

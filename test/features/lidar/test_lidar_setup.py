@@ -6,6 +6,7 @@ from support.sweep_scenes import solid_state, street
 
 from ood_monitor.errors import CalibrationError
 from ood_monitor.features.lidar.setup import LidarFeatures, LidarSetup
+from ood_monitor.recordings.opening import open_recording
 from ood_monitor.sensors.frames import Sweep
 
 EMPTY = Sweep(np.zeros((1000, 4), np.float32))
@@ -40,6 +41,22 @@ def test_learning_skips_empty_sweeps_and_stops_reading():
 def test_empty_sweeps_alone_are_refused():
     with pytest.raises(CalibrationError, match="No LiDAR sweep has 32 returns"):
         LidarFeatures().learn([EMPTY])
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [lambda points, n: points + 80 * n * np.eye(4)[0], lambda points, _: points * 1000],
+    ids=["driving away in an odometry frame", "millimetres"],
+)
+def test_a_cloud_that_is_not_round_its_origin_is_refused(wrong):
+    with pytest.raises(CalibrationError, match=r"map or odometry frame, or is not in metres"):
+        LidarFeatures().learn(Sweep(np.float32(wrong(street(n).points, n))) for n in range(5))
+
+
+def test_a_real_cloud_in_a_map_frame_is_refused(real_data):
+    recording = open_recording(real_data / "bags/velodyne_ros1")
+    with pytest.raises(CalibrationError, match="begin 1,244 m from"):
+        LidarFeatures().learn(sample.decode() for sample in recording.samples(["/pointcloud2"]))
 
 
 def test_the_sensor_is_found_in_a_cloud_in_the_vehicles_frame():
