@@ -32,7 +32,8 @@ def benchmark_lidar(data: Path, progress: Progress = silent) -> Report:
     parts = {"Sweeps": sweep_sections(result.sweeps), "Objects": object_sections(result.objects)}
     return Report(
         "Degraded sweeps and unknown objects",
-        "Real sweeps and objects, with injected faults, judged by monitors that never saw them.",
+        "Real sweeps and objects from KITTI (Geiger, Lenz, Stiller and Urtasun), with injected "
+        "faults, judged by monitors that were not calibrated on them.",
         [replace(section, part=part) for part, sections in parts.items() for section in sections],
         result,
     )

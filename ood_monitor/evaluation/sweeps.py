@@ -1,6 +1,6 @@
 """The sweep benchmark: calibrate on one real drive, and inject faults into another."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, cast
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from ood_monitor.config import Chain, Config
 from ood_monitor.detectors.mahalanobis import Mahalanobis
-from ood_monitor.evaluation.fault_trials import FaultResult, Outcome, prepare_trial
+from ood_monitor.evaluation.fault_trials import Outcome, prepare_trial
 from ood_monitor.evaluation.report import Section, Table
 from ood_monitor.faults.fault import Faulted
 from ood_monitor.features.extractor import Extractor
@@ -109,7 +109,8 @@ def sweep_sections(benchmark: SweepBenchmark) -> list[Section]:
     summary = Section(
         "Degraded sweeps",
         "The drives are real and the faults are injected. Calibration never saw the judged drive. "
-        "Its sweeps are consecutive, so they are far from independent. A sector is right when the "
+        f"The descriptor was designed on {benchmark.headline.calibrated_on}, so the first column "
+        "is the fair test. A drive's sweeps are far from independent. A sector is right when the "
         f"cause is, and its intersection over union is at least {RIGHT_SECTOR_OVERLAP}.",
         Table(
             ["", *titles], [[row, *(each.get(row, "–") for each in columns)] for row in columns[0]]
@@ -150,25 +151,20 @@ def _summary(trial: SweepTrial) -> dict[str, str]:
 
 
 def _by_fault(trial: SweepTrial) -> Table:
-    def aurocs(result: FaultResult) -> str:
-        return f"{result.auroc:.3f}"
-
-    def row(fault: str) -> list[str]:
-        cells: list[tuple[Outcome, Callable[[FaultResult], str]]] = [
-            (trial.default, aurocs),
-            (trial.withheld[fault], aurocs),
-            (trial.count_alone, aurocs),
-            (trial.default, lambda result: _share(result.flagged)),
-            (trial.default, lambda result: _share(result.right_cause)),
-        ]
-        return [" / ".join(show(r) for r in of.results if r.fault == fault) for of, show in cells]
-
-    header = [
-        "Fault (severity 1 / 2 / 3)",
-        "AUROC",
-        "Withheld",
-        "Point count",
-        "Flagged",
-        "Right cause",
+    withheld = [result for outcome in trial.withheld.values() for result in outcome.results]
+    aurocs = [
+        {(result.fault, result.severity): f"{result.auroc:.3f}" for result in results}
+        for results in (trial.default.results, withheld, trial.count_alone.results)
     ]
-    return Table(header, [[fault, *row(fault)] for fault in trial.withheld])
+    return Table(
+        ["Fault:severity", "AUROC", "Withheld", "Point count", "Flagged", "Right cause"],
+        [
+            [
+                f"{result.fault}:{result.severity}",
+                *(column[result.fault, result.severity] for column in aurocs),
+                _share(result.flagged),
+                _share(result.right_cause),
+            ]
+            for result in trial.default.results
+        ],
+    )

@@ -77,7 +77,9 @@ def test_the_report_shows_every_fault(drives):
     assert result.right_sector > 0.8
     summary, by_fault, _ = sweep_sections(SweepBenchmark(headline=result, reverse=result))
     assert summary.table.rows[0] == ["AUROC, 50% of points kept", "1.000", "1.000"]
-    assert [row[0] for row in by_fault.table.rows] == list(result.withheld)
+    rows = {name: cells for name, *cells in by_fault.table.rows}
+    assert set(rows) == {f"{fault}:{level}" for fault in result.withheld for level in (1, 2, 3)}
+    assert rows["crosstalk:3"] == ["1.000", "1.000", "0.500", "100%", "100%"]
 
 
 def test_faults_stand_out_on_a_real_drive_that_calibration_never_saw(real_data):
