@@ -163,14 +163,18 @@ def _tables(presets: Mapping[str, PresetResult]) -> list[Section]:
         ),
         Section(
             "Injected faults",
-            "At 5% false alarms. Severity 1 is only just visible.",
+            "At 5% false alarms. Severity 1 is only just visible. A fault injected into a decoded "
+            "JPEG leaves traces that a real one does not, so its figures are optimistic.",
             _by_fault(presets, lambda drive: drive.injected),
         ),
         Section(
             "Each kind withheld",
             "No head trained on the kind that is judged, though one may have trained on a related "
             "kind. A chain without heads is as above.",
-            _by_fault(presets, lambda drive: drive.withheld),
+            _by_fault(
+                {name: each for name, each in presets.items() if each.missed_withheld is not None},
+                lambda drive: drive.withheld,
+            ),
         ),
         Section(
             "Kornia's faults",

@@ -40,9 +40,7 @@ def outside_faults() -> dict[str, Fault[Picture]]:
     try:
         import kornia.augmentation as kornia
     except ImportError as error:
-        raise ConfigError(
-            "The camera benchmark needs Kornia: pip install 'ood_monitor[benchmark]'."
-        ) from error
+        raise ConfigError("The camera benchmark needs Kornia: pip install kornia.") from error
 
     recipes = {
         "gaussian_blur": _Augmented(
