@@ -56,8 +56,6 @@ class Watchdog:
         self._last = verdict
         if verdict.flagged:
             self._last_flagged = verdict
-            # Stamps that jump back restart the debouncing, but mend no sensor.
-            self._proven &= verdict.alarm or not was_on
         else:
             self._proven = True
         return (was_proven, was_on) != (self._proven, verdict.alarm)

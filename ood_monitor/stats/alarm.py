@@ -56,7 +56,8 @@ class AlarmTracker:
     def update(self, stamp_ns: int, *, flagged: bool, invalid: bool) -> bool:
         """Take the next frame and say whether the alarm is on. An invalid frame is flagged."""
         step_s = self.step_s = self._clock.advance(stamp_ns)
-        self.restarted = self._clock.jumped_back and self._restart()
+        # A sensor that is still bad when its driver restarts must not read as clear.
+        self.restarted = self._clock.jumped_back and not (flagged or invalid) and self._restart()
         rise = min(step_s / self._trigger_s, _MOST_PER_FRAME)
         self._triggers_since_jump += rise
         if self.active:

@@ -49,16 +49,6 @@ def test_after_silence_a_sensor_must_prove_itself_again(watchdog):
     assert assess(watchdog, 1.1) == OK
 
 
-def test_stamps_that_jump_back_do_not_clear_a_sensor_that_is_still_broken(watchdog):
-    see(watchdog, 0.1)
-    see(watchdog, 0.2, flagged=True, alarm=True)
-    for now in (0.3, 0.4):
-        see(watchdog, now, flagged=True, alarm=False)
-        assert assess(watchdog, now).state == "alarm"
-    assert see(watchdog, 0.5)
-    assert assess(watchdog, 0.5) == OK
-
-
 def test_a_stuck_model_is_an_alarm_though_frames_arrive(watchdog):
     see(watchdog, 0.1)
     watchdog.judging_since = 0.2

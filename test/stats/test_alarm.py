@@ -53,6 +53,10 @@ def test_a_looping_bag_starts_afresh():
     assert run(once * 3, stamps(len(once)).tolist() * 3) == run(once) * 3
 
 
+def test_a_sensor_that_is_still_bad_after_a_jump_stays_in_alarm():
+    assert all(run("!" * 120, stamps(60).tolist() * 2)[5:])
+
+
 @given(
     st.lists(st.integers(0, 10**11) | st.integers(0, 5), min_size=1, max_size=30),
     st.sampled_from(["x", "!", "xx."]),
