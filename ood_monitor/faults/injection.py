@@ -101,7 +101,7 @@ class _Injector:
         time_s = max(0, raw.received_ns - self.first_ns) / 1e9
         self.done.duration_s = max(self.done.duration_s, time_s)
         topic = raw.channel.topic
-        if not self.recording.topics[topic].kind:
+        if topic not in self.recording.topics or not self.recording.topics[topic].kind:
             return raw
         strikes = self.plan.get(topic, []) if self.window[0] <= time_s < self.window[1] else []
         stamp = None

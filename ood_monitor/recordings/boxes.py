@@ -3,13 +3,15 @@
 import heapq
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from operator import itemgetter
 from typing import NamedTuple
 
 from ood_monitor.errors import InvalidFrameError
 from ood_monitor.recordings.bag_recording import BagRecording, deserialize_sensor
-from ood_monitor.recordings.bags.storage import RawMessage
+from ood_monitor.recordings.bags.storage import Channel, RawMessage
+from ood_monitor.recordings.box_encoding import encode_boxes
 from ood_monitor.recordings.box_types import deserialize
 from ood_monitor.recordings.folder_recording import FolderRecording
 from ood_monitor.recordings.kitti_labels import LABELS_TOPIC, has_kitti_labels, read_kitti_boxes
@@ -61,6 +63,22 @@ def matched_boxes(
                 yield Match(sweep.sample.stamp_ns, read_kitti_boxes(file), sweep)
             except InvalidFrameError as error:
                 yield Match(sweep.sample.stamp_ns, error, sweep)
+
+
+def label_messages(recording: Recording) -> Iterator[RawMessage]:
+    """A folder's KITTI labels, as a bag would hold them. Damaged ones are added to its notes."""
+    if not isinstance(recording, FolderRecording) or not box_sources(recording):
+        return
+    topic = next(name for name, each in recording.topics.items() if each.kind == "lidar")
+    channel = Channel(LABELS_TOPIC, MARKER_ARRAY, "cdr")
+    for sample, file in zip(recording.samples([topic]), recording.files(topic), strict=True):
+        try:
+            frame_id = deserialize_sensor(sample.serialize(), POINT_CLOUD).header.frame_id
+            boxes = replace(read_kitti_boxes(file), frame_id=frame_id, stamp_ns=sample.stamp_ns)
+            yield RawMessage(channel, sample.received_ns, encode_boxes(boxes))
+        except InvalidFrameError as error:
+            if str(error) not in recording.notes:
+                recording.notes.append(str(error))
 
 
 def _from_bag(

@@ -1,7 +1,9 @@
 """Writing standard ROS 2 bags."""
 
+import heapq
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +24,7 @@ from ood_monitor.recordings.bags.serialization import (
     to_cdr_or_unchanged,
 )
 from ood_monitor.recordings.bags.storage import Channel, RawMessage
+from ood_monitor.recordings.boxes import label_messages
 from ood_monitor.recordings.encoding import encode_frame
 from ood_monitor.recordings.recording import Recording
 from ood_monitor.sensors.frames import Frame
@@ -113,6 +116,11 @@ def raw_messages(recording: Recording) -> Iterator[RawMessage]:
         )
         yield from recording.bag.messages(recording.topics.keys() - left_out)
         return
+    frames, labels = _frame_messages(recording), label_messages(recording)
+    yield from heapq.merge(frames, labels, key=attrgetter("received_ns"))
+
+
+def _frame_messages(recording: Recording) -> Iterator[RawMessage]:
     for sample in recording.samples([t.name for t in recording.topics.values() if t.kind]):
         channel = Channel(sample.topic, recording.topics[sample.topic].msgtype, "cdr")
         yield RawMessage(channel, sample.received_ns, sample.serialize())

@@ -16,7 +16,7 @@ from rclpy.node import Node
 from ood_monitor.errors import ConfigError
 from ood_monitor.recordings.bag_recording import BagRecording
 from ood_monitor.recordings.bags.serialization import to_cdr_or_unchanged
-from ood_monitor.recordings.boxes import box_sources
+from ood_monitor.recordings.boxes import box_sources, label_messages
 from ood_monitor.recordings.recording import Recording
 from ood_monitor.recordings.rig import TRANSPORT_SUFFIX
 from ood_monitor.ros import interface
@@ -51,11 +51,11 @@ class Player(Node):
             }
             self._extras = {
                 name: self.create_publisher(
-                    interface.message_class(recording.topics[name].msgtype),
+                    interface.message_class(msgtype),
                     f"{prefix}/{name.lstrip('/')}",
                     interface.TF_QOS.get(name, interface.frame_qos(reliable=reliable)),
                 )
-                for name in _boxes_and_transforms(recording)
+                for name, msgtype in _boxes_and_transforms(recording).items()
             }
         except InvalidTopicNameException as error:
             raise ConfigError(str(error)) from None
@@ -104,7 +104,9 @@ class Player(Node):
                 for sample in recording.samples(self._outlets)
             )
             raws = (
-                recording.bag.messages(self._extras) if isinstance(recording, BagRecording) else ()
+                recording.bag.messages(self._extras)
+                if isinstance(recording, BagRecording)
+                else label_messages(recording)
             )
             extras = (
                 (raw.received_ns, raw.channel.topic, to_cdr_or_unchanged(raw)) for raw in raws
@@ -132,17 +134,18 @@ class Player(Node):
         return [stream for stream, subscribers in streams.items() if not subscribers]
 
 
-def _boxes_and_transforms(recording: Recording) -> list[str]:
-    """Those that can be published. What cannot is added to the recording's notes."""
-    if not isinstance(recording, BagRecording) or not (boxes := box_sources(recording)):
-        return []
+def _boxes_and_transforms(recording: Recording) -> dict[str, str]:
+    """Those that can be published, with their types. The others are added to the notes."""
+    boxes = box_sources(recording)
+    if not boxes or not isinstance(recording, BagRecording):
+        return boxes
     # A ROS 1 marker has fewer fields than the ROS 2 one that subscribers would take it for.
     native = {channel.topic for channel in recording.bag.counts if channel.encoding == "cdr"}
-    playable = []
+    playable = {}
     for name in filter(recording.topics.__contains__, (*boxes, *interface.TF_QOS)):
         msgtype = recording.topics[name].msgtype
         if name in native and find_spec(msgtype.partition("/")[0]):
-            playable.append(name)
+            playable[name] = msgtype
         else:
             recording.notes.append(f"{name} is not played: its form of {msgtype} is not installed.")
     return playable

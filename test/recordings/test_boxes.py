@@ -13,6 +13,8 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from support.object_scenes import BOXES, CLOUDS, scene, write_drive
 
 from ood_monitor.errors import InvalidFrameError
+from ood_monitor.faults.injection import inject_faults
+from ood_monitor.faults.selection import FaultChoice
 from ood_monitor.features.objects.cropping import points_in_boxes
 from ood_monitor.recordings.bags.serialization import standard_types
 from ood_monitor.recordings.bags.storage import Channel, RawMessage
@@ -20,6 +22,7 @@ from ood_monitor.recordings.box_encoding import encode_boxes
 from ood_monitor.recordings.box_types import detector_types
 from ood_monitor.recordings.boxes import box_sources, matched_boxes, read_boxes
 from ood_monitor.recordings.opening import open_recording
+from ood_monitor.recordings.writing import convert_recording
 from ood_monitor.sensors.boxes import (
     AUTOWARE_OBJECTS,
     DETECTIONS,
@@ -218,6 +221,20 @@ def test_kitti_boxes_hold_the_points_that_they_hold_in_the_cameras_frame(real_da
             assert rows.tolist() == np.flatnonzero(held).tolist()
             inside += len(rows)
     assert inside > 10_000
+
+
+def test_copies_of_a_kitti_folder_keep_its_boxes(real_data, tmp_path):
+    folder = open_recording(real_data / "kitti/object")
+    convert_recording(folder, tmp_path / "plain", lambda: None)
+    inject_faults(folder, tmp_path / "faulted", [FaultChoice("dropout", 1)])
+    [source] = box_sources(folder)
+    labelled = list(matched_boxes(folder, CLOUDS, source, 0.1))
+    for bag in map(open_recording, tmp_path.iterdir()):
+        assert box_sources(bag) == box_sources(folder)
+        for found, wanted in zip(matched_boxes(bag, CLOUDS, source, 0.1), labelled, strict=True):
+            assert (found.stamp_ns, found.boxes.labels) == (wanted.stamp_ns, wanted.boxes.labels)
+            assert found.boxes.centers == pytest.approx(wanted.boxes.centers)
+            assert found.boxes.rotations == pytest.approx(wanted.boxes.rotations, abs=1e-5)
 
 
 def test_a_damaged_kitti_label_spoils_only_its_own_sweep(real_data, tmp_path):
