@@ -19,6 +19,7 @@ from ood_monitor.errors import InvalidFrameError, RecordingError
 from ood_monitor.faults.fault import SEVERITIES, Episode, Fault
 from ood_monitor.faults.registry import FAULTS
 from ood_monitor.features.extractor import Extractor
+from ood_monitor.features.lidar.extractor import LidarExtractor
 from ood_monitor.monitor.reading import FrozenWatch, Reading, read_frame
 from ood_monitor.monitor.scorer import Scorer
 from ood_monitor.parallel import ordered_map
@@ -115,7 +116,11 @@ class _Task:
         frame = self.sample.decode()
         if not self.injection:
             return frame
-        faulted: Frame = self.injection.fault.apply(frame, self.injection.episode).frame
+        fault, episode = self.injection.fault, self.injection.episode
+        if isinstance(self.job.extractor, LidarExtractor):
+            faulted = self.job.extractor.struck(frame, fault, episode)
+        else:
+            faulted = fault.apply(frame, episode).frame
         if faulted is frame:
             raise InvalidFrameError("unchanged", "This fault does not apply to this sensor.")
         return faulted

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from support.sweep_scenes import street, write_drive
+from support.sweep_scenes import kitti_sweeps, street, write_drive
 
 from ood_monitor.calibration.calibrate import calibrate
 from ood_monitor.config import load_config
@@ -13,6 +13,7 @@ from ood_monitor.evaluation.sweeps import (
     sector_overlap,
     sweep_sections,
 )
+from ood_monitor.faults.fault import Episode
 from ood_monitor.faults.lidar.catalog import LIDAR_FAULTS
 from ood_monitor.monitor.monitor import Monitor
 
@@ -52,6 +53,16 @@ def test_a_withheld_fault_is_caught_by_distance_but_cannot_be_named(trial):
     assert [(r.fault, r.frames, r.auroc, r.right_cause) for r in results] == [
         ("dropout", 3, 1, 0)
     ] * 3
+
+
+def test_missing_beams_are_named_in_a_cloud_in_the_vehicles_frame(real_data, tmp_path):
+    mount = np.float32([1.2, 0, 1.73, 0])
+    sweeps = kitti_sweeps(real_data / "kitti/drive_a")
+    for number, sweep in enumerate(sweeps[:40:2]):
+        (sweep.points + mount).tofile(tmp_path / f"{number:06}.bin")
+    monitor = Monitor.load(calibrate([tmp_path], CONFIG))
+    faulted = [LIDAR_FAULTS["missing_beams"].apply(sweeps[50], Episode(2, n)) for n in range(5)]
+    assert {monitor.check(each.frame.points + mount).cause for each in faulted} == {"missing_beams"}
 
 
 def test_a_drive_cannot_judge_its_own_calibration(drives):

@@ -1,11 +1,13 @@
 """From a sweep to its features, and to the sector where its trouble is."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
 from pydantic import Field, PositiveFloat
 
 from ood_monitor.errors import InvalidFrameError
+from ood_monitor.faults.fault import Episode, Fault
 from ood_monitor.faults.lidar.rays import Rays
 from ood_monitor.features.extractor import Features
 from ood_monitor.features.lidar.coverage import Coverage
@@ -66,6 +68,17 @@ class LidarExtractor:
             evidence = survey.texture.droplet_shares(1)
             evidence -= survey.texture.droplet_shares(SECTORS // 8).max() / 3
         return heaviest_arc(self._geometry.view, evidence)
+
+    def struck(self, frame: Frame, fault: Fault[Sweep], episode: Episode) -> Frame:
+        """A faulted copy, or the same sweep. Rays are cast from the sensor, not from the origin."""
+        assert isinstance(frame, Sweep), "only a LiDAR's frames get its faults"
+        shift = np.array([*self._geometry.viewpoint, 0], np.float32)
+        own = frame
+        if shift.any():
+            rays = Rays.of(frame)
+            own = replace(frame, points=np.column_stack([*rays.xyz, rays.intensity]) - shift)
+        faulted = fault.apply(own, episode).frame
+        return frame if faulted is own else replace(faulted, points=faulted.points + shift)
 
     def _rays(self, frame: Frame) -> Rays:
         if not isinstance(frame, Sweep):
