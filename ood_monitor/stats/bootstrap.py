@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtri, stdtrit
 
 from ood_monitor.schema import Floats, Schema
-from ood_monitor.stats.metrics import aupr, auroc, fpr95
+from ood_monitor.stats.metrics import aupr, auroc, curve_metrics, fpr95
 from ood_monitor.stats.multiplicity import max_t
 
 Groups = NDArray[np.integer[Any]]
@@ -85,7 +85,7 @@ def separation(
     units = min(nominal.effective_units(), shifted.effective_units())
     area, precision, false_at_95 = (
         _interval(value, draws, units, confidence)
-        for value, draws in zip(values, _curve_metrics(false, true), strict=True)
+        for value, draws in zip(values, curve_metrics(false, true), strict=True)
     )
 
     def flagged(side: Scored, counts: Floats) -> Interval | None:
@@ -164,19 +164,6 @@ def _resampled_bins(
         for mass, counts in by_drive:
             mass[start : start + step] = (counts @ weights).T
     return masses
-
-
-def _curve_metrics(false: Floats, true: Floats) -> tuple[Floats, Floats, Floats]:
-    """AUROC, AUPR and FPR95 for each row of weights flagged as the threshold falls."""
-    nominal, shifted = false[:, -1], true[:, -1]
-    area = np.einsum("ij,ij->i", np.diff(false), true[:, 1:] + true[:, :-1]) / 2
-    precision = true[:, 1:] / np.maximum(true[:, 1:] + false[:, 1:], np.finfo(float).tiny)
-    at_95 = np.argmax(true / shifted[:, None] >= 0.95, axis=1)
-    return (
-        area / (nominal * shifted),
-        np.einsum("ij,ij->i", np.diff(true), precision) / shifted,
-        false[np.arange(len(false)), at_95] / nominal,
-    )
 
 
 def _interval(value: float, draws: Floats, units: float, confidence: float) -> Interval:

@@ -1,27 +1,45 @@
 """How well scores separate shifted from nominal frames. Invalid frames, at +inf, rank highest."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ood_monitor.schema import Floats
 
 
+class CurveMetrics(NamedTuple):
+    auroc: Floats
+    aupr: Floats
+    fpr95: Floats
+
+
 def auroc(nominal: ArrayLike, shifted: ArrayLike) -> float:
     """The chance that a shifted frame scores above a nominal one, a tie counting half."""
-    false, true = _flagged_counts(nominal, shifted)
-    return float(np.diff(false) @ (true[1:] + true[:-1]) / (2 * false[-1] * true[-1]))
+    return float(curve_metrics(*_flagged_counts(nominal, shifted)).auroc)
 
 
 def aupr(nominal: ArrayLike, shifted: ArrayLike) -> float:
     """Average precision, with shifted frames as the positives."""
-    false, true = _flagged_counts(nominal, shifted)
-    return float(np.diff(true) @ (true[1:] / (true[1:] + false[1:])) / true[-1])
+    return float(curve_metrics(*_flagged_counts(nominal, shifted)).aupr)
 
 
 def fpr95(nominal: ArrayLike, shifted: ArrayLike) -> float:
     """The share of nominal frames flagged when at least 95% of the shifted ones are."""
-    false, true = _flagged_counts(nominal, shifted)
-    return float(false[np.argmax(true / true[-1] >= 0.95)] / false[-1])
+    return float(curve_metrics(*_flagged_counts(nominal, shifted)).fpr95)
+
+
+def curve_metrics(false: Floats, true: Floats) -> CurveMetrics:
+    """From the nominal and shifted weight flagged as the threshold falls, along the last axis."""
+    nominal, shifted = false[..., -1], true[..., -1]
+    area = np.einsum("...i,...i", np.diff(false), true[..., 1:] + true[..., :-1]) / 2
+    precision = true / np.maximum(true + false, np.finfo(float).tiny)
+    at_95 = np.argmax(true / true[..., -1:] >= 0.95, axis=-1, keepdims=True)
+    return CurveMetrics(
+        area / (nominal * shifted),
+        np.einsum("...i,...i", np.diff(true), precision[..., 1:]) / shifted,
+        np.take_along_axis(false, at_95, axis=-1)[..., 0] / nominal,
+    )
 
 
 def _flagged_counts(nominal: ArrayLike, shifted: ArrayLike) -> tuple[Floats, Floats]:
