@@ -4,10 +4,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from ood_monitor.cli.console import progress
-from ood_monitor.cli.options import NewFolder
+from ood_monitor.cli.options import BenchmarkData, NewFolder, data_set
 from ood_monitor.errors import ConfigError
 from ood_monitor.files import require_free
 
@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from ood_monitor.evaluation.paper.options import CameraOptions
     from ood_monitor.evaluation.paper.results import Results
 
-Folder = Annotated[Path, Argument(exists=True, file_okay=False, help="The data set's folder.")]
 Seed = Annotated[int, Option(min=0, max=2**31, help="Fixes the split and the training.")]
 Seeds = Annotated[int, Option(min=1, max=100, help="Runs, each with the next seed.")]
 FineTune = Annotated[
@@ -37,7 +36,7 @@ Clip = Annotated[
 
 
 def cifar(
-    folder: Folder,
+    data: BenchmarkData,
     output: NewFolder,
     fine_tune: FineTune = False,
     size: Size = 128,
@@ -54,11 +53,11 @@ def cifar(
 
     from ood_monitor.evaluation.paper.cifar import run_cifar
 
-    _deliver(run_cifar(folder, options, progress), output)
+    _deliver(run_cifar(data_set(data, "cifar"), options, progress), output)
 
 
 def pug(
-    folder: Folder,
+    data: BenchmarkData,
     output: NewFolder,
     fine_tune: FineTune = True,
     size: Size = 224,
@@ -75,11 +74,11 @@ def pug(
 
     from ood_monitor.evaluation.paper.pug import run_pug
 
-    _deliver(run_pug(folder, options, progress), output)
+    _deliver(run_pug(data_set(data, "pug"), options, progress), output)
 
 
 def nuscenes(
-    folder: Folder,
+    data: BenchmarkData,
     output: NewFolder,
     version: Annotated[
         str | None, Option(help="The tables to use, where the folder holds several.")
@@ -92,6 +91,7 @@ def nuscenes(
 
     from ood_monitor.evaluation.paper.nuscenes import run_nuscenes
 
+    folder = data_set(data, "nuscenes")
     _deliver(run_nuscenes(folder, version, range(seed, seed + seeds), progress), output)
 
 
@@ -106,7 +106,10 @@ def _camera_options(
     seeds: int,
 ) -> "CameraOptions":
     if not find_spec("pytorch_ood"):
-        raise ConfigError("This benchmark compares with pytorch-ood. Run: pip install pytorch-ood")
+        raise ConfigError(
+            "This benchmark compares with pytorch-ood. "
+            "Run `scripts/setup benchmark`, or: pip install pytorch-ood"
+        )
 
     from ood_monitor.evaluation.paper.options import CLIP, DINOV2, RESNET, CameraOptions
     from ood_monitor.training.recipe import Recipe

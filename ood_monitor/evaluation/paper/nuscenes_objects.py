@@ -16,7 +16,7 @@ from ood_monitor.monitor.objects import read_crop
 from ood_monitor.monitor.reading import Reading
 from ood_monitor.parallel import ordered_map
 from ood_monitor.progress import Progress
-from ood_monitor.recordings.datasets.nuscenes_bag import _boxes
+from ood_monitor.recordings.datasets.nuscenes_bag import annotated_boxes
 from ood_monitor.recordings.datasets.nuscenes_tables import Row, Tables
 from ood_monitor.recordings.encoding import make_header
 from ood_monitor.recordings.frame_files import load_message
@@ -89,7 +89,7 @@ def _read_sweep(tables: Tables, features: ObjectFeatures, share: float, frame: R
     file = tables.file(frame)
     try:
         sweep = decode_message(load_message(file, make_header(0, "")))
-        boxes = _boxes(tables, frame)
+        boxes = annotated_boxes(tables, frame)
     except InvalidFrameError as error:
         raise RecordingError(f"Cannot use {file}. {error} Unpack it again.") from error
     assert isinstance(sweep, Sweep)

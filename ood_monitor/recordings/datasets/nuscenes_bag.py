@@ -64,7 +64,7 @@ def _messages(tables: Tables, frame: Row) -> Iterator[tuple[str, str, bytes]]:
         return
     # The test split has no annotations, which is not the same as an empty street.
     if frame["is_key_frame"] and tables.devkit.sample_annotation:
-        yield "boxes", MARKER_ARRAY, encode_boxes(_boxes(tables, frame))
+        yield "boxes", MARKER_ARRAY, encode_boxes(annotated_boxes(tables, frame))
     yield "points", POINT_CLOUD, content
 
 
@@ -76,7 +76,7 @@ def _mounts(tables: Tables, frames: Sequence[Row]) -> RawMessage:
     return RawMessage(channel, start_ns, encode_transforms(links, start_ns))
 
 
-def _boxes(tables: Tables, frame: Row) -> Boxes:
+def annotated_boxes(tables: Tables, frame: Row) -> Boxes:
     """In the LiDAR's frame, so that cropping needs no transform."""
     _, boxes, _ = tables.devkit.get_sample_data(frame["token"])
     width_length_height = np.array([box.wlh for box in boxes], np.float64).reshape(-1, 3)

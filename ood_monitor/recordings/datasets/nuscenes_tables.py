@@ -59,7 +59,9 @@ class Tables:
         try:
             from nuscenes import NuScenes
         except ImportError as error:
-            raise RecordingError(f"nuScenes needs its devkit ({error}). Run: {INSTALL}") from None
+            raise RecordingError(
+                f"nuScenes needs its devkit ({error}). Run `scripts/setup datasets`, or: {INSTALL}"
+            ) from None
         self._root, self._folder = root, root / version
         try:
             self.devkit = NuScenes(version, str(root), verbose=False)

@@ -136,7 +136,9 @@ def _parquet(shard: Path) -> Iterator[Any]:
     try:
         from pyarrow import ArrowException, parquet
     except ImportError:
-        raise RecordingError("Parquet shards need pyarrow. Run: pip install pyarrow") from None
+        raise RecordingError(
+            "Parquet shards need pyarrow. Run `scripts/setup datasets`, or: pip install pyarrow"
+        ) from None
     with (
         _reading(shard, ArrowException),
         parquet.ParquetFile(shard, buffer_size=_BUFFER_BYTES, pre_buffer=False) as file,

@@ -1,3 +1,4 @@
+import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -5,7 +6,7 @@ import pytest
 from torchvision import datasets
 
 from ood_monitor.calibration.table import FeatureTable
-from ood_monitor.errors import OutputError, RecordingError
+from ood_monitor.errors import ConfigError, OutputError, RecordingError
 from ood_monitor.evaluation.paper.cifar import split_cifar
 from ood_monitor.evaluation.paper.cifar_files import FILES, read_cifar
 from ood_monitor.evaluation.paper.facts import AUROCS
@@ -43,6 +44,19 @@ def test_the_twelve_methods_and_the_leak(tiny_networks, benchmark, tmp_path):
     assert alarms["Mahalanobis, leaking"] > 0.3
 
     with pytest.raises(OutputError, match="already holds files"):
+        benchmark("cifar", tmp_path, "-o", tmp_path / "out")
+
+
+def test_the_data_may_come_from_the_environment(benchmark, tmp_path, monkeypatch):
+    (tmp_path / "cifar").mkdir()
+    monkeypatch.setenv("OOD_MONITOR_DATA", str(tmp_path))
+    with pytest.raises(RecordingError, match="cifar holds neither"):
+        benchmark("cifar", "-o", tmp_path / "out")
+
+
+def test_a_missing_extra_is_named(benchmark, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pytorch_ood", None)
+    with pytest.raises(ConfigError, match="setup benchmark`, or: pip install pytorch-ood"):
         benchmark("cifar", tmp_path, "-o", tmp_path / "out")
 
 

@@ -164,5 +164,7 @@ def test_an_unknown_scene_or_version_is_refused_with_those_that_exist(download, 
 
 def test_a_missing_devkit_says_how_to_install_it(download, bags, monkeypatch):
     monkeypatch.setitem(sys.modules, "nuscenes", None)
-    with pytest.raises(RecordingError, match="pip install --no-deps nuscenes-devkit"):
+    with pytest.raises(
+        RecordingError, match="setup datasets`, or: pip install --no-deps nuscenes-devkit"
+    ):
         convert_nuscenes(download, bags)

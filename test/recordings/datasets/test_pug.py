@@ -121,7 +121,7 @@ def test_a_cut_shard_is_named_and_so_is_a_missing_library(tmp_path, monkeypatch,
     with pytest.raises(RecordingError, match=shard.name):
         convert_pug(tmp_path / "hub", tmp_path / "bags")
     monkeypatch.setitem(sys.modules, "pyarrow", None)
-    with pytest.raises(RecordingError, match="pip install pyarrow"):
+    with pytest.raises(RecordingError, match="setup datasets`, or: pip install pyarrow"):
         convert_pug(tmp_path / "hub", tmp_path / "bags")
 
 
