@@ -95,12 +95,14 @@ class Comparison:
         shares = self._by_drive([np.ones(len(units)) for units in self._units])
         weights = np.hypot(shares[0] * len(self._shifts), shares[1:].sum(axis=0))
         terms = np.array(self._drive_terms)
-        return np.column_stack(
+        p = np.column_stack(
             [
                 paired_p_values(gain, terms - reference, weights, seed=seed)
                 for gain, reference in zip(gains.T, self._reference_terms, strict=True)
             ]
         )
+        # A gain on injected faults rests on the nominal drives, however many others there are.
+        return np.asarray(np.maximum(p, 0.5 ** len(np.unique(self._units[0]))))
 
     def _intervals(self, gains: Floats) -> list[Interval]:
         if not self._testable:

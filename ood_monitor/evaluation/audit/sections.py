@@ -19,7 +19,8 @@ _TESTS = {
 _INK, _GREY, _GREEN = "#1c2430", "#9aa4b1", "#0b7a55"
 
 
-def audit_sections(sensor: str, audit: Audit) -> list[Section]:
+def audit_sections(sensor: str, audit: Audit, alike: Sequence[str] = ()) -> list[Section]:
+    """`alike` are the other sensors that this one's section of the configuration governs."""
     shown = _shown(audit)
     table = Table(
         ("Fusion", "Mean AUROC", "Over best single", "Over deployed", "Worst shift"),
@@ -28,6 +29,8 @@ def audit_sections(sensor: str, audit: Audit) -> list[Section]:
     advice = audit.recommendation
     text = advice.text
     if advice.yaml:
+        if alike:
+            text += f" It would also change {', '.join(alike)}, so read their audits first."
         text += "\n\nMerge this into the file given to calibrate --config:"
     return [
         Section(f"Fusion audit: {sensor}", _summary(audit), table, _figure(audit, shown)),

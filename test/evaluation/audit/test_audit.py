@@ -175,3 +175,13 @@ def test_subsets_are_complete_up_to_the_cap_and_bounded_beyond():
 def test_bad_input_is_named(rng, shifts, message):
     with pytest.raises(ConfigError, match=message):
         audit_fusion(NULLS, "z_mean", {}, stills(rng, ALL_BLIND), shifts)
+
+
+def test_drives_that_show_no_gain_do_not_sharpen_its_p_value(rng):
+    nominal = drives(rng, ALL_BLIND, range(6))
+    shifts = {
+        "injected": Scored(nominal.scores + np.array([3, -3, 0]), nominal.groups),
+        "obvious": drives(rng, [50, 50, 50], range(6, 18)),
+    }
+    audit = audit_fusion(NULLS, "z_mean", {}, nominal, shifts)
+    assert 2**-6 <= audit.best_single.mean.p_deployed <= 0.05
