@@ -7,6 +7,7 @@ from html.parser import HTMLParser
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from sklearn.metrics import average_precision_score, roc_auc_score
 from support.fleet import DAY_NS, START_NS, pictures, strange_picture, write_bag, write_fleet
 from typer.testing import CliRunner
@@ -16,6 +17,8 @@ from ood_monitor.cli.main import app
 from ood_monitor.errors import CalibrationError, ConfigError
 from ood_monitor.evaluation.replays.evaluate import replay_all
 from ood_monitor.evaluation.replays.metrics import measure
+from ood_monitor.evaluation.report import Report, Section, write_report
+from ood_monitor.schema import Schema
 
 ODD_NAME = r"<script>alert(1)</script>$\x$"
 
@@ -148,27 +151,40 @@ PROBE = """<script>onload = () => document.title = JSON.stringify({
 })</script>"""
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
+needs_chromium = pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
+
+
+def browse(page, action):
+    quiet = "background-networking", "component-update", "sync", "quic", "gpu"
+    command = [
+        *("chromium", "--headless", "--no-first-run", f"--user-data-dir={page.parent / 'user'}"),
+        *(f"--disable-{feature}" for feature in quiet),
+        "--host-resolver-rules=MAP * ~NOTFOUND",
+        *(["--no-sandbox"] if os.geteuid() == 0 else []),
+        *(action, page.as_uri()),
+    ]
+    return subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
+
+
+def printed_pages(page):
+    browse(page, f"--print-to-pdf={page.with_suffix('.pdf')}")
+    return page.with_suffix(".pdf").read_bytes().count(b"/Type /Page\n")
+
+
+@needs_chromium
 def test_the_report_renders_and_prints_in_a_browser(evidence, tmp_path):
     page = tmp_path / "probed.html"
     page.write_text((evidence / "report.html").read_text() + PROBE)
-
-    def browse(action):
-        quiet = "background-networking", "component-update", "sync", "quic", "gpu"
-        command = [
-            *("chromium", "--headless", "--no-first-run", f"--user-data-dir={tmp_path / 'user'}"),
-            *(f"--disable-{feature}" for feature in quiet),
-            "--host-resolver-rules=MAP * ~NOTFOUND",
-            *(["--no-sandbox"] if os.geteuid() == 0 else []),
-            *(action, page.as_uri()),
-        ]
-        return subprocess.run(
-            command, capture_output=True, text=True, timeout=120, check=True
-        ).stdout
-
-    shown = json.loads(re.search("<title>(.*)</title>", browse("--dump-dom"))[1])
+    shown = json.loads(re.search("<title>(.*)</title>", browse(page, "--dump-dom"))[1])
     assert (shown["broken"], shown["named"]) == (0, True)
     assert shown["images"] > 15
     assert shown["overflow"] <= 0
-    browse(f"--print-to-pdf={tmp_path / 'report.pdf'}")
-    assert (tmp_path / "report.pdf").read_bytes().count(b"/Type /Page\n") > 3
+    assert printed_pages(page) > 3
+
+
+@needs_chromium
+def test_a_tall_figure_prints_on_one_page(tmp_path):
+    figure = Figure((9, 14))
+    figure.subplots()
+    write_report(Report("Tall", "", [Section("Drives", figure=figure)], Schema()), tmp_path / "out")
+    assert printed_pages(tmp_path / "out/report.html") == 1
