@@ -12,22 +12,31 @@ from ood_monitor.cli import options
 from ood_monitor.cli.console import progress
 from ood_monitor.files import require_free
 
+LISTS = ("--nominal", "--shift", "--fault")
+
 
 class ListsAfterOptions(TyperCommand):
     """Lets `--nominal A B` and `--shift NAME=A B` take several drives, as a shell's `*` gives."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         spelled_out: list[str] = []
-        for argument in args:
-            option, value = ["", "", *spelled_out][-2:]
-            if not argument.startswith("-") and option in ("--nominal", "--shift"):
-                is_more_of_shift = option == "--shift" and (
-                    "=" not in argument or Path(argument).exists()
-                )
-                name = f"{value.partition('=')[0]}=" if is_more_of_shift else ""
-                spelled_out += [option, name + argument]
+        option = value = ""
+        has_profile = needs_value = False
+        for index, argument in enumerate(args, 1):
+            if needs_value:
+                value, needs_value = argument, False
+            elif argument.startswith("-"):
+                option, _, value = argument.partition("=")
+                needs_value = argument == "-o" or (argument.startswith("--") and not value)
+            elif option in LISTS and (has_profile or index < len(args)):
+                spelled_out.append(option)
+                if option == "--shift" and ("=" not in argument or Path(argument).exists()):
+                    spelled_out.append(f"{value.partition('=')[0]}={argument}")
+                    continue
+                value = argument
             else:
-                spelled_out.append(argument)
+                has_profile = True
+            spelled_out.append(argument)
         return super().parse_args(ctx, spelled_out)
 
 

@@ -1,18 +1,19 @@
 """Replaying drives against a profile, none of which fitted it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from ood_monitor.calibration.drives import Drive, group_into_drives
+from ood_monitor.calibration.drives import group_into_drives
 from ood_monitor.calibration.manifest import Manifest
 from ood_monitor.calibration.provenance import require_unseen
 from ood_monitor.calibration.split import choose_unit
-from ood_monitor.calibration.survey import Surveyed, survey
+from ood_monitor.calibration.survey import survey
 from ood_monitor.errors import ConfigError
+from ood_monitor.evaluation.replays.caveats import Drives, caveats
 from ood_monitor.evaluation.replays.playback import play_drives
-from ood_monitor.evaluation.replays.runs import Condition
+from ood_monitor.evaluation.replays.runs import NOMINAL, Condition
 from ood_monitor.faults.fault import SEVERITIES
 from ood_monitor.faults.registry import FAULTS
 from ood_monitor.faults.selection import FaultChoice
@@ -24,7 +25,7 @@ from ood_monitor.progress import Progress, silent
 from ood_monitor.recordings.recording import gathered_notes
 from ood_monitor.recordings.rig import Sensor, topics_by_sensor
 
-NOMINAL = "nominal"
+INJECTED = "injected "
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class SensorReplays:
 @dataclass(frozen=True)
 class Replays:
     profile: Profile
-    drives: Mapping[str, Sequence[Drive[Surveyed]]]
+    drives: Drives
     """By the name of the shift, the nominal ones first."""
     sensors: Mapping[str, SensorReplays]
     by_frame: bool
@@ -56,8 +57,8 @@ def replay_all(
     progress: Progress = silent,
 ) -> Replays:
     """`faults`, each NAME, NAME:SEVERITY or `all`, are injected into the nominal drives."""
-    if NOMINAL in shifts:
-        raise ConfigError(f"A shift cannot be named {NOMINAL!r}.")
+    if taken := [name for name in shifts if name == NOMINAL or name.startswith(INJECTED)]:
+        raise ConfigError(f"A shift cannot be named {taken[0]!r}. Choose another name.")
     given = {NOMINAL: nominal, **shifts}
     surveyed = survey([path for paths in given.values() for path in paths], manifest, progress)
     recordings = [source.recording for source in surveyed]
@@ -69,6 +70,7 @@ def replay_all(
         name: group_into_drives(list(islice(remaining, len(paths))))
         for name, paths in given.items()
     }
+    _require_distinct(drives)
 
     judged = [name for name in sensors if any(name in each for each in found[: len(nominal)])]
     sensors = {name: sensors[name] for name in judged}
@@ -79,14 +81,12 @@ def replay_all(
             )
     choices = dict.fromkeys(choice for fault in faults for choice in _choices(fault, sensors))
 
+    by_frame = profile.contents.unit == "frame" or choose_unit(None, recordings) == "frame"
     monitors = {name: Monitor(profile, name, WORKERS, remember=True) for name in judged}
-    conditions = {
-        shift: {name: [Condition(shift, is_nominal=shift == NOMINAL)] for name in judged}
-        for shift in given
-    }
+    conditions = {shift: {name: [Condition(shift, by_frame)] for name in judged} for shift in given}
     for name, sensor in sensors.items():
         conditions[NOMINAL][name] += [
-            Condition(f"{choice.name}:{choice.severity}", fault=choice)
+            Condition(f"{choice.name}:{choice.severity}", by_frame, choice)
             for choice in choices
             if choice.name in FAULTS[sensor.kind]
         ]
@@ -100,6 +100,7 @@ def replay_all(
         title = f"Replaying {shift}"
         play_drives(drives[shift], numbers, sensors, monitors, conditions[shift], progress, title)
 
+    asked = {name: [each for shift in given for each in conditions[shift][name]] for name in judged}
     return Replays(
         profile,
         drives,
@@ -111,8 +112,8 @@ def replay_all(
             )
             for name in judged
         },
-        by_frame=profile.contents.unit == "frame" or choose_unit(None, recordings) == "frame",
-        notes=[*_caveats(profile, judged, drives[NOMINAL]), *gathered_notes(recordings)],
+        by_frame,
+        notes=[*caveats(profile, drives, asked), *gathered_notes(recordings)],
     )
 
 
@@ -128,11 +129,12 @@ def _choices(fault: str, sensors: Mapping[str, Sensor]) -> list[FaultChoice]:
     return [FaultChoice(name, severity) for name in names for severity in SEVERITIES]
 
 
-def _caveats(
-    profile: Profile, judged: list[str], nominal: Sequence[Drive[Surveyed]]
-) -> Iterator[str]:
-    if absent := [name for name in profile.sensors if name not in judged]:
-        yield f"Not evaluated, as no nominal drive has them: {', '.join(absent)}."
-    certifying = {r.digest for d in profile.contents.drives if d.certified for r in d.recordings}
-    if again := sum(any(r.digest in certifying for r in drive.recordings) for drive in nominal):
-        yield f"{again} of the nominal drives made the certificate, so they are no new check of it."
+def _require_distinct(drives: Drives) -> None:
+    nominal = {source.digest: source.name for d in drives[NOMINAL] for source in d.recordings}
+    for shift, found in islice(drives.items(), 1, None):
+        for source in (source for drive in found for source in drive.recordings):
+            if source.digest in nominal:
+                raise ConfigError(
+                    f"{source.name}, of the shift {shift}, has the same frames as the nominal "
+                    f"{nominal[source.digest]}. Give it as one or the other."
+                )

@@ -19,12 +19,17 @@ from ood_monitor.schema import Floats
 WIDTH_IN = 9.0
 NOMINAL_COLOUR = "#55606e"
 ALARM_COLOUR = "#f6c9c4"
-MOST_ROC_PANELS = 12
 MOST_TIMELINES = 24
 MOST_TIMELINE_POINTS = 2000
 PANELS_ACROSS = 3
+KEPT_AT_EACH_END = 16
 
 Group = tuple[str, Sequence[Condition]]
+
+
+def short_of_ends(value: float, step: float) -> float:
+    """Rounding to `step` must not turn nearly all into all, or a few into none."""
+    return min(max(value, step), 1 - step) if 0 < value < 1 else value
 
 
 def shifted_groups(sensor: SensorReplays) -> list[Group]:
@@ -41,7 +46,7 @@ def shifted_groups(sensor: SensorReplays) -> list[Group]:
 def roc_curves(sensor: SensorReplays, detectors: Sequence[str], threshold: float) -> Figure:
     from sklearn.metrics import roc_curve
 
-    groups = shifted_groups(sensor)[:MOST_ROC_PANELS]
+    groups = shifted_groups(sensor)
     figure, panels = _panels(len(groups), height_in=2.9)
     nominal = sensor.nominal.scores
     for axes, (name, conditions) in zip(panels, groups, strict=True):
@@ -113,7 +118,7 @@ def timelines(runs: Sequence[Run], threshold: float) -> Figure:
             times[invalid], np.full(invalid.sum(), 0.94), "x", color="C3", transform=full_height
         )
         axes.axhline(threshold, color="black", linestyle="--", linewidth=1)
-        axes.set_title(_plain(f"{run.condition.name}: {run.name}"[-40:]), fontsize=9)
+        axes.set_title(_plain(f"{run.condition.name}: {run.name}"), fontsize=9)
         axes.tick_params(labelsize=8)
     figure.supxlabel("Seconds", fontsize=10)
     figure.supylabel("Fused score", fontsize=10)
@@ -138,7 +143,8 @@ def fault_grid(sensor: SensorReplays, result: SensorResult) -> Figure:
     for (row, column), value in np.ndenumerate(caught):
         if not np.isnan(value):
             colour = "white" if value > 0.55 else "black"
-            axes.text(column, row, f"{value:.0%}", ha="center", va="center", color=colour, size=9)
+            text = f"{short_of_ends(value, 0.01):.0%}"
+            axes.text(column, row, text, ha="center", va="center", color=colour, size=9)
     axes.set_xticks(range(len(kinds)), kinds, rotation=35, ha="right")
     axes.set_yticks(range(len(SEVERITIES)), [f"severity {each}" for each in SEVERITIES])
     return figure
@@ -210,5 +216,7 @@ def _colour(index: int) -> str:
 
 
 def _plain(name: str) -> str:
-    """Matplotlib would read a user's `$…$` as mathematics."""
+    """A long name would leave no room for the plot, and `$…$` would be read as mathematics."""
+    if len(name) > 2 * KEPT_AT_EACH_END + 1:
+        name = f"{name[:KEPT_AT_EACH_END]}…{name[-KEPT_AT_EACH_END:]}"
     return name.replace("$", r"\$")

@@ -3,43 +3,20 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from statistics import median
-from typing import Literal
 
 import numpy as np
 
-from ood_monitor.calibration.claims import Shares
 from ood_monitor.evaluation.audit.audit import audit_fusion
 from ood_monitor.evaluation.audit.result import Audit
-from ood_monitor.evaluation.replays.evaluate import Replays, SensorReplays
+from ood_monitor.evaluation.replays.evaluate import INJECTED, Replays, SensorReplays
+from ood_monitor.evaluation.replays.nominal import NominalResult, judge_nominal
 from ood_monitor.evaluation.replays.runs import Condition
 from ood_monitor.monitor.scorer import Scorer
-from ood_monitor.profile.certificate import Certificate, SensorCertificate
+from ood_monitor.profile.certificate import Certificate
 from ood_monitor.progress import Progress, silent
-from ood_monitor.schema import Floats, Schema
+from ood_monitor.schema import Schema
 from ood_monitor.sensors.frames import SensorKind
 from ood_monitor.stats.bootstrap import Scored, Separation, separation
-
-Outcome = Literal["not_certified", "within_bound", "above_bound", "refuted"]
-
-
-class CertificateCheck(Schema):
-    """The bound is on an average, so a few drives can lie above it and not refute it."""
-
-    outcome: Outcome
-    bound: float | None
-    measured: float
-    at_least: float
-    """A lower bound on the true share, from the nominal drives, at the certificate's confidence."""
-
-
-class NominalResult(Schema):
-    drives: int
-    frames: int
-    invalid_frames: int
-    flagged_per_drive: float
-    flagged_pooled: float
-    drives_with_alarm: int
-    certificate: CertificateCheck
 
 
 class Delay(Schema):
@@ -57,7 +34,8 @@ class ShiftResult(Schema):
     fused: Separation
     detectors: dict[str, Separation]
     """Each at its own threshold for the deployed α."""
-    delay: Delay
+    delay: Delay | None
+    """None for stills."""
     causes: dict[str, int]
 
 
@@ -73,6 +51,8 @@ class SensorResult(Schema):
 class Evaluation(Schema):
     profile_id: str
     certificate: Certificate
+    recordings: dict[str, dict[str, str]]
+    """For `nominal` and each shift, the hash of each recording's frames, by its path."""
     sensors: dict[str, SensorResult]
     notes: tuple[str, ...]
 
@@ -84,69 +64,41 @@ def measure(replays: Replays, progress: Progress = silent) -> Evaluation:
         for name, sensor in replays.sensors.items():
             scorer, point = Scorer.of(profile, name), profile.sensors[name].point
             thresholds = {key: null.threshold(point.alpha) for key, null in scorer.nulls.items()}
-            nominal = _scored([sensor.nominal], replays.by_frame)
+            nominal = _scored([sensor.nominal])
             shifted = []
             for condition in (*sensor.shifts, *sensor.faults):
-                scored = _scored([condition], replays.by_frame)
+                scored = _scored([condition])
                 shifted.append(_shift(condition, nominal, scored, point.threshold, thresholds))
                 advance()
             faults = shifted[len(sensor.shifts) :]
             results[name] = SensorResult(
                 threshold=point.threshold,
-                nominal=_nominal(
-                    sensor.nominal, profile.certificate.sensors[name], replays.by_frame
-                ),
+                nominal=judge_nominal(sensor.nominal, profile, name),
                 shifts=dict(zip((each.name for each in sensor.shifts), shifted, strict=False)),
                 faults=dict(zip((each.name for each in sensor.faults), faults, strict=True)),
-                audit=_audit(sensor, scorer, profile.sensors[name].kind, replays.by_frame),
+                audit=_audit(sensor, scorer, profile.sensors[name].kind),
             )
             advance()
     return Evaluation(
         profile_id=profile.id,
         certificate=profile.certificate,
+        recordings={
+            name: {source.name: source.digest for drive in drives for source in drive.recordings}
+            for name, drives in replays.drives.items()
+        },
         sensors=results,
         notes=tuple(replays.notes),
     )
 
 
-def _scored(conditions: Sequence[Condition], by_frame: bool) -> Scored:
+def _scored(conditions: Sequence[Condition]) -> Scored:
     scores = np.concatenate([condition.scores for condition in conditions])
     drives = np.concatenate([condition.drives for condition in conditions])
-    return Scored(scores, None if by_frame else drives)
+    return Scored(scores, None if conditions[0].stills else drives)
 
 
 def _columns(scored: Scored, columns: int | slice) -> Scored:
     return Scored(scored.scores[:, columns], scored.groups)
-
-
-def _nominal(condition: Condition, claim: SensorCertificate, by_frame: bool) -> NominalResult:
-    scores = condition.scores[:, 0]
-    flagged = scores > claim.threshold
-    per_drive = np.array([np.mean(run.scores[:, 0] > claim.threshold) for run in condition.runs])
-    return NominalResult(
-        drives=len(condition.runs),
-        frames=len(scores),
-        invalid_frames=int(np.isinf(scores).sum()),
-        flagged_per_drive=float(per_drive.mean()),
-        flagged_pooled=float(flagged.mean()),
-        drives_with_alarm=sum(any(run.alarms) for run in condition.runs),
-        certificate=_check(claim, flagged.astype(float) if by_frame else per_drive, by_frame),
-    )
-
-
-def _check(claim: SensorCertificate, shares: Floats, by_frame: bool) -> CertificateCheck:
-    unflagged = Shares(1 - shares, "frame" if by_frame else "drive", yes_or_no=by_frame)
-    measured, at_least = float(shares.mean()), 1 - unflagged.bound(1 - claim.confidence)
-    outcome: Outcome
-    if claim.bound is None:
-        outcome = "not_certified"
-    elif at_least > claim.bound:
-        outcome = "refuted"
-    else:
-        outcome = "above_bound" if measured > claim.bound else "within_bound"
-    return CertificateCheck(
-        outcome=outcome, bound=claim.bound, measured=measured, at_least=at_least
-    )
 
 
 def _shift(
@@ -160,27 +112,31 @@ def _shift(
         separation(_columns(nominal, column), _columns(shifted, column), each)
         for column, each in enumerate([threshold, *detector_thresholds.values()])
     )
-    delays = [delay for run in condition.runs if (delay := run.delay_s) is not None]
     return ShiftResult(
         drives=len(condition.runs),
         frames=len(shifted.scores),
         invalid_frames=int(np.isinf(shifted.scores[:, 0]).sum()),
         fused=fused,
         detectors=dict(zip(detector_thresholds, detectors, strict=True)),
-        delay=Delay(
-            drives_with_alarm=len(delays),
-            median_s=median(delays) if delays else None,
-            longest_s=max(delays, default=None),
-        ),
+        delay=None if condition.stills else _delay(condition),
         causes=dict(condition.causes.most_common()),
     )
 
 
-def _audit(sensor: SensorReplays, scorer: Scorer, kind: SensorKind, by_frame: bool) -> Audit | None:
+def _delay(condition: Condition) -> Delay:
+    delays = [delay for run in condition.runs if (delay := run.delay_s) is not None]
+    return Delay(
+        drives_with_alarm=len(delays),
+        median_s=median(delays) if delays else None,
+        longest_s=max(delays, default=None),
+    )
+
+
+def _audit(sensor: SensorReplays, scorer: Scorer, kind: SensorKind) -> Audit | None:
     """Each kind of injected fault counts as one shift, over all its severities."""
     shifts = defaultdict(list)
     for condition in (*sensor.shifts, *sensor.faults):
-        shifts[f"injected {condition.fault.name}" if condition.fault else condition.name].append(
+        shifts[INJECTED + condition.fault.name if condition.fault else condition.name].append(
             condition
         )
     if not shifts or len(scorer.nulls) < 2:
@@ -190,7 +146,7 @@ def _audit(sensor: SensorReplays, scorer: Scorer, kind: SensorKind, by_frame: bo
         scorer.nulls,
         scorer.chain.fusion,
         scorer.chain.weights,
-        _columns(_scored([sensor.nominal], by_frame), detectors),
-        {name: _columns(_scored(each, by_frame), detectors) for name, each in shifts.items()},
+        _columns(_scored([sensor.nominal]), detectors),
+        {name: _columns(_scored(each), detectors) for name, each in shifts.items()},
         kind=kind,
     )

@@ -8,7 +8,8 @@ from ood_monitor.evaluation.certificate_sections import certificate_sections
 from ood_monitor.evaluation.replays import figures
 from ood_monitor.evaluation.replays.evaluate import Replays, SensorReplays
 from ood_monitor.evaluation.replays.metrics import Evaluation, SensorResult, ShiftResult
-from ood_monitor.evaluation.replays.playback import FAULT_S
+from ood_monitor.evaluation.replays.nominal import NominalResult
+from ood_monitor.evaluation.replays.playback import FAULT_S, LEAST_FAULTED_FRAMES
 from ood_monitor.evaluation.replays.provenance import provenance_sections
 from ood_monitor.evaluation.replays.runs import WORST_FRAMES
 from ood_monitor.evaluation.report import Report, Section, Table
@@ -16,9 +17,9 @@ from ood_monitor.stats.bootstrap import Interval, Separation
 from ood_monitor.words import at_most, counted, percent
 
 SCOPE = (
-    "The monitor flags frames that differ from the driving it was calibrated on. Its certificate "
-    "bounds false alarms only: what it catches is measured below, and is not guaranteed. This is "
-    "evidence for a safety case. The monitor is not itself safety certified."
+    "The monitor flags frames that differ from the driving it was calibrated on. A certificate "
+    "bounds false alarms only: what the monitor catches can be measured, and is not guaranteed. "
+    "This is evidence for a safety case. The monitor is not itself safety certified."
 )
 OUTCOMES = {
     "not_certified": "no bound to check",
@@ -27,6 +28,7 @@ OUTCOMES = {
     "refuted": "REFUTED",
 }
 METRICS = ("AUROC", "AUPR", "FPR95", "Caught")
+FEW_DRIVES = 10
 
 
 def evaluation_report(replays: Replays, evaluation: Evaluation, preface: str = "") -> Report:
@@ -39,7 +41,7 @@ def evaluation_report(replays: Replays, evaluation: Evaluation, preface: str = "
     refuted = [
         name
         for name, result in evaluation.sensors.items()
-        if result.nominal.certificate.outcome == "refuted"
+        if result.nominal.worst_outcome == "refuted"
     ]
     warning = f"The nominal drives REFUTE the certificate of {', '.join(refuted)}." * bool(refuted)
     return Report(
@@ -53,15 +55,21 @@ def evaluation_report(replays: Replays, evaluation: Evaluation, preface: str = "
 def headline_sections(evaluation: Evaluation) -> Iterator[Section]:
     """What fits a terminal."""
     for name, result in evaluation.sensors.items():
-        found, check = result.nominal, result.nominal.certificate
+        found = result.nominal
+        where = (
+            counted(found.frames, "nominal still")
+            if found.drives_with_alarm is None
+            else f"{counted(found.drives, 'nominal drive')}, "
+            f"{found.drives_with_alarm:,} with an alarm"
+        )
         text = (
-            f"{percent(check.measured)} flagged on {counted(found.drives, 'nominal drive')}, "
-            f"{found.drives_with_alarm:,} with an alarm. Certificate: {OUTCOMES[check.outcome]}."
+            f"{percent(found.certificate.measured)} flagged on {where}. "
+            f"Certificate: {OUTCOMES[found.worst_outcome]}."
         )
         rows = [
             (
                 shift,
-                f"{each.fused.auroc.value:.3f}",
+                _interval(each.fused.auroc, ".3f", False),
                 _share(each.fused.caught, False),
                 *_alarm(each),
             )
@@ -77,26 +85,54 @@ def headline_sections(evaluation: Evaluation) -> Iterator[Section]:
 def _nominal_check(evaluation: Evaluation) -> Section:
     rows = [
         (
-            name,
-            *(f"{count:,}" for count in (found.drives, found.drives_with_alarm, found.frames)),
-            percent(found.certificate.measured),
-            percent(found.flagged_pooled),
-            at_most(found.certificate.bound),
-            OUTCOMES[found.certificate.outcome],
+            f"{name}: {title}",
+            counted(check.units, check.unit),
+            percent(check.measured),
+            at_most(check.bound),
+            OUTCOMES[check.outcome],
         )
         for name, result in evaluation.sensors.items()
-        for found in [result.nominal]
+        for title, check in (
+            ("flagged share", result.nominal.certificate),
+            ("drives with an alarm", result.nominal.alarm_certificate),
+        )
+        if check
     ]
     return Section(
         "The claim against the nominal drives",
-        "The bound is on the average drive. It is refuted where these drives show, at the "
-        "certificate's confidence, that the average is above it.",
-        Table(
-            ("Sensor", "Drives", "With alarm", "Frames", "Flagged", "Pooled", "Bound", "Result"),
-            rows,
-        ),
-        points=evaluation.notes,
+        "A bound is on an average. It is refuted where these drives show, at the certificate's "
+        "confidence, that the average is above it. Lying within it does not prove it, and only "
+        "the claims in this table are checked.",
+        Table(("Claim", "Mean over", "Measured", "Bound", "Result"), rows),
+        points=[
+            *_invalid({f"nominal, {n}": r.nominal for n, r in evaluation.sensors.items()}),
+            *evaluation.notes,
+        ],
     )
+
+
+def _invalid(results: Mapping[str, NominalResult | ShiftResult]) -> list[str]:
+    return [
+        f"{name}: {found.invalid_frames:,} of {counted(found.frames, 'frame')} could not be "
+        "scored. They count as flagged, and rank highest for every score."
+        for name, found in results.items()
+        if found.invalid_frames
+    ]
+
+
+def _on_intervals(result: SensorResult, by_frame: bool) -> str:
+    text = (
+        f"Brackets hold 95% intervals from a bootstrap over {'frames' if by_frame else 'drives'}. "
+        "There are none where the data show no spread, as with a single drive or scores that "
+        "never overlap: that is no certainty."
+    )
+    fewest = min(result.nominal.drives, *(shift.drives for shift in result.shifts.values()))
+    if not by_frame and fewest < FEW_DRIVES:
+        text += (
+            f" With under {FEW_DRIVES} drives, as here, those on AUROC, AUPR and FPR95 are often "
+            "too narrow: read the shares."
+        )
+    return text
 
 
 def _detection_table(results: Mapping[str, ShiftResult], *, intervals: bool = True) -> Table:
@@ -110,36 +146,45 @@ def _detection_table(results: Mapping[str, ShiftResult], *, intervals: bool = Tr
 def _evidence(
     name: str, sensor: SensorReplays, result: SensorResult, replays: Replays
 ) -> Iterator[Section]:
-    unit = "frames" if replays.by_frame else "drives"
     if result.shifts:
         yield Section(
             "Detection of shifts",
             "Caught is the share flagged at the deployed threshold. FPR95 is the share of nominal "
             "frames flagged where 95% of the shifted ones are. Alarms counts drives, and the delay "
-            "is their median from the first frame. Invalid frames count as flagged. "
-            f"Brackets hold 95% intervals from a bootstrap over {unit}; a single drive gives none.",
+            "is the median, from the first frame, of those that had one.\n"
+            + _on_intervals(result, replays.by_frame),
             _detection_table(result.shifts),
+            points=_invalid(result.shifts),
         )
         yield Section("Each score alone", "Each at its own threshold for α.", _by_score(result))
     if result.shifts or result.faults:
         detectors = list(replays.profile.sensors[name].chain.detectors)
         yield Section("ROC curves", figure=figures.roc_curves(sensor, detectors, result.threshold))
-    yield Section("Score distributions", figure=figures.distributions(sensor, result.threshold))
-    yield _timelines(sensor, result)
+    yield Section(
+        "Score distributions",
+        "Of the frames that could be scored. Each row has its own height.",
+        figure=figures.distributions(sensor, result.threshold),
+    )
+    if not replays.by_frame:
+        yield _timelines(sensor, result)
     if result.faults:
         yield Section(
             "Detection by fault and severity",
-            f"The share caught of simulated faults, each injected into about {FAULT_S:g} s of "
-            "every nominal drive. Fault heads train on the same kinds, so they may catch fewer "
-            "real ones.",
+            f"The share caught of simulated faults. Each is injected into {FAULT_S:g} s, and at "
+            f"least {LEAST_FAULTED_FRAMES} frames, of each nominal drive, as far as it has frames "
+            "that the fault can strike. Fault heads train on the same kinds, so they may catch "
+            "fewer real ones. The intervals are in metrics.json.",
             _detection_table(result.faults, intervals=False),
             figures.fault_grid(sensor, result),
+            points=_invalid(result.faults),
         )
     yield from _worst_frames(sensor)
     if feature_map := figures.feature_map(sensor):
         yield Section("Feature map", "A sample of frames, by their features.", figure=feature_map)
     if result.audit:
-        yield from audit_sections(name, result.audit)
+        sensors = replays.profile.sensors
+        alike = [n for n in sensors if n != name and sensors[n].kind == sensors[name].kind]
+        yield from audit_sections(name, result.audit, alike)
 
 
 def _timelines(sensor: SensorReplays, result: SensorResult) -> Section:
@@ -187,14 +232,20 @@ def _share(found: Interval | None, intervals: bool) -> str:
 
 
 def _interval(found: Interval, form: str, shown: bool) -> str:
-    ends = f"\n[{found.low:{form}}, {found.high:{form}}]" if shown and found.low is not None else ""
-    return f"{found.value:{form}}{ends}"
+    value, low, high = (
+        f"{figures.short_of_ends(each or 0, 0.001):{form}}"
+        for each in (found.value, found.low, found.high)
+    )
+    has_spread = (found.high or 0) - (found.low or 0) > 1e-9
+    return f"{value}\n[{low}, {high}]" if shown and has_spread else value
 
 
 def _alarm(result: ShiftResult) -> tuple[str, str, str]:
-    delay = result.delay
+    delay, cause = result.delay, next(iter(result.causes), "–")
+    if delay is None:
+        return "–", "–", cause
     return (
         f"{delay.drives_with_alarm} of {result.drives}",
         "–" if delay.median_s is None else f"{delay.median_s:.1f} s",
-        next(iter(result.causes), "–"),
+        cause,
     )

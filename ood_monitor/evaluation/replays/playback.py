@@ -34,10 +34,16 @@ class Stretch:
     run: Run
     rows: Rows
     seed: int
+    period_s: float
 
     def holds(self, row: int) -> bool:
         index = self.rows.searchsorted(row)
         return bool(index < len(self.rows) and self.rows[index] == row)
+
+    def episode(self, severity: int, row: int) -> Episode:
+        """Stills stay independent only if each gets mud of its own."""
+        seed = self.seed + row * self.run.condition.stills
+        return Episode(severity, seed, float(row - self.rows[0]) * self.period_s)
 
 
 def play_drives(
@@ -79,17 +85,17 @@ def _stretch(run: Run, timeline: Timeline) -> Stretch:
     [drive] = timeline.drives
     seed = xxhash.xxh32_intdigest(f"{drive.id}/{run.condition.name}".encode())
     if not run.condition.fault:
-        return Stretch(run, drive.rows, seed)
+        return Stretch(run, drive.rows, seed, timeline.period_s)
     length = max(round(FAULT_S / timeline.period_s), LEAST_FAULTED_FRAMES)
     start = np.random.default_rng(seed).integers(max(len(drive.rows) - length, 0) + 1)
-    return Stretch(run, drive.rows[start : start + length], seed)
+    return Stretch(run, drive.rows[start : start + length], seed, timeline.period_s)
 
 
 def _tasks(
     drive: Drive[Surveyed],
     timelines: Mapping[str, Timeline],
     stretches: Mapping[str, Sequence[Stretch]],
-) -> Iterator[tuple[Stretch, Sample, float]]:
+) -> Iterator[tuple[Stretch, Sample, int]]:
     rows = {name: count() for name in timelines}
     for source in drive.recordings:
         sensors = {
@@ -103,14 +109,14 @@ def _tasks(
             row = next(rows[name])
             for stretch in stretches[name]:
                 if stretch.holds(row):
-                    yield stretch, sample, float(row - stretch.rows[0]) * timelines[name].period_s
+                    yield stretch, sample, row
 
 
 def _read(
-    task: tuple[Stretch, Sample, float],
+    task: tuple[Stretch, Sample, int],
 ) -> tuple[Run, int, Reading | InvalidFrameError | None]:
     """No reading where a fault cannot strike: a frame already damaged is no catch of that fault."""
-    stretch, sample, time_s = task
+    stretch, sample, row = task
     run, choice = stretch.run, stretch.run.condition.fault
     if choice is None:
         return run, sample.stamp_ns, run.monitor.read(sample.decode)
@@ -119,5 +125,5 @@ def _read(
     except InvalidFrameError:
         return run, sample.stamp_ns, None
     fault = FAULTS[run.monitor.settings.kind][choice.name]
-    faulted = fault.apply(clean, Episode(choice.severity, stretch.seed, time_s)).frame
+    faulted = fault.apply(clean, stretch.episode(choice.severity, row)).frame
     return run, sample.stamp_ns, None if faulted is clean else run.monitor.read(lambda: faulted)

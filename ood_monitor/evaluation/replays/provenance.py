@@ -16,7 +16,7 @@ MOST_DRIVES_LISTED = 12
 
 
 def provenance_sections(replays: Replays) -> Iterator[Section]:
-    profile = replays.profile
+    profile, unit = replays.profile, replays.profile.contents.unit
     yield Section(
         "The monitor",
         f"Profile {profile.id}, evaluated by ood_monitor {version('ood_monitor')}.",
@@ -32,8 +32,11 @@ def provenance_sections(replays: Replays) -> Iterator[Section]:
     }
     yield Section(
         "The drives",
-        "No evaluated recording shares frames, an outing or a manifest group with one that fitted "
-        "the profile. The profile itself lists every calibration recording with its hash.",
+        "No evaluated recording was found to share frames, an outing or a manifest group with one "
+        "that fitted the profile. The profile lists every calibration recording with its hash, "
+        "and metrics.json every evaluated one."
+        + f" Calibration split by {unit}, so a drive may both fit and certify, but no {unit} does."
+        * (unit != "drive"),
         Table(
             ("Use", "Drives", "Recordings", "Dates (UTC)"),
             [

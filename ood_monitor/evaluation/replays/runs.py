@@ -20,6 +20,7 @@ from ood_monitor.monitor.reading import Reading
 from ood_monitor.schema import Floats
 from ood_monitor.stats.clock import StreamClock
 
+NOMINAL = "nominal"
 WORST_FRAMES = 4
 MAPPED_FRAMES = 250
 
@@ -49,7 +50,8 @@ class Condition:
     """One sensor's runs on nominal drives, on a named shift, or under an injected fault."""
 
     name: str
-    is_nominal: bool = False
+    stills: bool
+    """The frames are independent, so their order, and any alarm, means nothing."""
     fault: FaultChoice | None = None
     runs: "list[Run]" = field(default_factory=list)
     causes: Counter[str] = field(default_factory=Counter)
@@ -57,6 +59,10 @@ class Condition:
     """The highest scores if nominal, else the lowest."""
     mapped: Highest[Floats] = field(default_factory=lambda: Highest(MAPPED_FRAMES))
     """The features of a uniform sample of frames."""
+
+    @property
+    def is_nominal(self) -> bool:
+        return self.name == NOMINAL
 
     @property
     def scores(self) -> Floats:
