@@ -67,7 +67,11 @@ def require_unseen(profile: Profile, recordings: Sequence[Surveyed], *, has_mani
         members = [*drive.recordings, *drive.copies]
         fitted = [r.name for r in members if not isinstance(r, Surveyed)]
         given = [r.name for r in members if isinstance(r, Surveyed)]
-        clashes += [f"\n  {name} is the same drive as {fitted[0]}" for name in given if fitted]
+        clashes += [
+            f"\n  {name}" + f" is the same drive as {fitted[0]}" * (name not in fitted)
+            for name in given
+            if fitted
+        ]
     if clashes:
         raise CalibrationError(
             f"A drive that fitted the profile cannot judge it. Leave these out:{''.join(clashes)}"

@@ -55,6 +55,8 @@ def sweep_from_columns(columns: Sequence[NDArray[Any]]) -> Sweep:
     off_origin = (points != 0).view("<u4").ravel() & _FIRST_THREE != 0
     returned = finite & off_origin
     no_returns = len(points) - int(np.count_nonzero(returned))
+    if no_returns == len(points) > 0 and len(columns) == 4 and np.isnan(points[:, 3]).all():
+        return sweep_from_columns(columns[:3])  # Some drivers fill an unused field with NaN.
     if no_returns:
         points = points.compress(returned, axis=0)
     return Sweep(points, has_intensity=len(columns) == 4, no_returns=no_returns)

@@ -102,3 +102,8 @@ def test_the_fingerprint_follows_the_content_and_not_the_layout():
     fingerprint = frame_fingerprint(decode_message(IMAGE))
     assert fingerprint == frame_fingerprint(decode_message(same))
     assert fingerprint != frame_fingerprint(Picture(other))
+
+
+def test_an_intensity_field_that_is_all_nan_is_no_intensity():
+    sweep = frame_from_array(np.array([[1, 2, 3, np.nan], [0, 0, 0, np.nan]]))
+    assert (sweep.points.tolist(), sweep.has_intensity) == ([[1, 2, 3, 0]], False)
