@@ -163,8 +163,8 @@ def _tables(presets: Mapping[str, PresetResult]) -> list[Section]:
         ),
         Section(
             "Injected faults",
-            "At 5% false alarms. Severity 1 is only just visible. A fault injected into a decoded "
-            "JPEG leaves traces that a real one does not, so its figures are optimistic.",
+            "At 5% false alarms. Severity 1 is only just visible. Where the camera sends JPEG, "
+            "each faulted picture passes through the same codec, as a real fault does.",
             _by_fault(presets, lambda drive: drive.injected),
         ),
         Section(

@@ -11,6 +11,7 @@ from ood_monitor.detectors.detector import UNFAMILIAR
 from ood_monitor.errors import ConfigError
 from ood_monitor.faults.camera.canvas import Pixels, white_level
 from ood_monitor.faults.fault import SEVERITIES, Episode, Fault, Faulted
+from ood_monitor.sensors.compressed import delivered_like
 from ood_monitor.sensors.frames import Picture
 
 # Kornia draws from torch's one global generator.
@@ -32,7 +33,7 @@ class _Augmented:
             augmented = self.make(self.strengths[SEVERITIES.index(episode.severity)])(planes[None])
         levels: Pixels = np.rint(augmented[0].clamp(0, 1).numpy().transpose(1, 2, 0) * white)
         pixels: Pixels = levels.astype(picture.pixels.dtype, order="C")
-        return Faulted(Picture(pixels))
+        return Faulted(delivered_like(picture, pixels))
 
 
 def outside_faults() -> dict[str, Fault[Picture]]:
@@ -40,7 +41,10 @@ def outside_faults() -> dict[str, Fault[Picture]]:
     try:
         import kornia.augmentation as kornia
     except ImportError as error:
-        raise ConfigError("The camera benchmark needs Kornia: pip install kornia.") from error
+        raise ConfigError(
+            "The camera benchmark needs Kornia. "
+            "Run `scripts/setup benchmark`, or: pip install kornia"
+        ) from error
 
     recipes = {
         "gaussian_blur": _Augmented(

@@ -134,6 +134,9 @@ def _encode_like(original: Any, frame: Frame) -> bytes:
     if original.__msgtype__ != COMPRESSED_IMAGE:
         return encode_frame(frame, stamp_ns(original), original.header.frame_id)[1]
     assert isinstance(frame, Picture)
+    if frame.jpeg is not None:
+        codec = "bgr8; jpeg compressed bgr8"
+        return serialize(compressed_message(original.header, frame.jpeg, codec))
     _, png = cv2.imencode(".png", cv2.cvtColor(frame.pixels, cv2.COLOR_RGB2BGR))
     encoding = f"bgr{8 * frame.pixels.itemsize}"
     codec = f"{encoding}; png compressed {encoding}"

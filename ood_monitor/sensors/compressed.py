@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import simplejpeg
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, JpegImagePlugin
 
 from ood_monitor.errors import InvalidFrameError
 from ood_monitor.sensors.frames import Picture
@@ -30,10 +30,27 @@ def decode_compressed(message: CompressedImage) -> Picture:
     is_jpeg = data[:2].tobytes() == _JPEG_MAGIC
     pixels = _decode_jpeg(data) if is_jpeg else _decode_other(data, message.format)
     original, _, stored = message.format.lower().partition(";")
-    if pixels.shape[2] == 1:
-        return to_picture(pixels, original.strip() if original.startswith("bayer_") else "mono8")
-    # image_transport hands RGB to an encoder that expects BGR, and says so in the format.
-    return to_picture(pixels, "bgr8" if "compressed rgb" in stored else "rgb8")
+    if pixels.shape[2] == 3:
+        # image_transport hands RGB to an encoder that expects BGR, and says so in the format.
+        encoding = "bgr8" if "compressed rgb" in stored else "rgb8"
+    elif original.startswith("bayer_"):
+        return to_picture(pixels, original.strip())
+    else:
+        encoding = "mono8"
+    return Picture(to_picture(pixels, encoding).pixels, data if is_jpeg else None)
+
+
+def delivered_like(original: Picture, pixels: NDArray[Any]) -> Picture:
+    """The pixels as the original's camera would deliver them: through its JPEG tables, if any."""
+    if original.jpeg is None:
+        return Picture(pixels)
+    coded = io.BytesIO()
+    with JpegImagePlugin.JpegImageFile(io.BytesIO(original.jpeg.data)) as source:
+        subsampling = JpegImagePlugin.get_sampling(source)
+        tables = [source.quantization[table] for *_, table in source.layer[:3]]
+    Image.fromarray(pixels).save(coded, "JPEG", qtables=tables, subsampling=subsampling)
+    data = np.frombuffer(coded.getvalue(), np.uint8)
+    return Picture(_decode_jpeg(data), data)
 
 
 def _decode_jpeg(data: NDArray[np.uint8]) -> NDArray[Any]:

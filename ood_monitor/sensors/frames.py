@@ -1,6 +1,6 @@
 """What a sensor delivers once decoded."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -14,6 +14,8 @@ class Picture:
     """H×W×3 RGB. Deep pixels stay uint16, because their scale is fixed at calibration."""
 
     pixels: NDArray[np.uint8] | NDArray[np.uint16]
+    jpeg: NDArray[np.uint8] | None = field(default=None, compare=False, repr=False)
+    """The JPEG that it was decoded from, if any, which tells how the camera compresses."""
 
 
 @dataclass(frozen=True)

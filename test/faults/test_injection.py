@@ -1,10 +1,12 @@
 import csv
+import io
 from dataclasses import replace
 
 import cv2
 import numpy as np
 import pytest
 import typer
+from PIL import Image
 from rosbags.highlevel import AnyReader
 from typer.testing import CliRunner
 
@@ -174,6 +176,18 @@ def test_a_folder_of_images_is_copied_without_loss(tmp_path, copy, street, dtype
     [row] = truth(copy)
     alive = cv2.imread(str(copy / row["mask"]), cv2.IMREAD_GRAYSCALE) == 0
     assert np.array_equal(frames(copy, row["topic"])[0].pixels[alive], pixels[alive])
+
+
+def test_a_jpeg_cameras_faults_pass_through_its_codec(tmp_path, copy, street):
+    folder = tmp_path / "pictures"
+    folder.mkdir()
+    cv2.imwrite(str(folder / "0.jpg"), street[0][1].pixels, [cv2.IMWRITE_JPEG_QUALITY, 60])
+    run(folder, copy, "noise")
+    [row] = truth(copy)
+    [faulted] = frames(copy, row["topic"])
+    with Image.open(folder / "0.jpg") as before, Image.open(io.BytesIO(faulted.jpeg)) as after:
+        assert before.quantization.items() <= after.quantization.items()
+        assert np.abs(np.asarray(after, float) - before).mean() > 3
 
 
 def test_a_fault_that_cannot_apply_is_never_claimed(tmp_path, copy, street):

@@ -1,3 +1,4 @@
+import io
 import struct
 import tracemalloc
 import zlib
@@ -7,9 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
 from support.messages import compressed, file_bytes, scene_pixels
 
 from ood_monitor.errors import InvalidFrameError
+from ood_monitor.sensors.compressed import delivered_like
 from ood_monitor.sensors.messages import decode_message
 
 RGB = scene_pixels()
@@ -85,3 +88,28 @@ def test_depth_and_empty_data_are_refused_by_name():
     assert cause_of(JPEG, "32FC1; compressedDepth png") == "depth"
     assert cause_of(JPEG, "16UC1; png compressed ") == "depth"
     assert cause_of(b"") == "empty"
+
+
+def through_camera(pixels, mode, **settings):
+    coded = io.BytesIO()
+    Image.fromarray(pixels).convert(mode).save(coded, "JPEG", **settings)
+    return decode_message(compressed(coded.getvalue(), "jpeg"))
+
+
+@pytest.mark.parametrize("quality", [30, 95])
+@pytest.mark.parametrize(
+    ("mode", "subsampling"), [("RGB", "4:4:4"), ("RGB", "4:2:2"), ("RGB", "4:2:0"), ("L", -1)]
+)
+def test_other_pixels_are_delivered_as_the_same_camera_would(mode, subsampling, quality):
+    other = np.random.default_rng(0).integers(0, 256, RGB.shape, np.uint8)
+    other = other if mode == "RGB" else other[..., [0, 0, 0]]
+    original, expected = (
+        through_camera(pixels, mode, quality=quality, subsampling=subsampling)
+        for pixels in (RGB, other)
+    )
+    assert_array_equal(delivered_like(original, other).pixels, expected.pixels)
+
+
+def test_a_lossless_camera_delivers_the_very_pixels():
+    original = decode_message(compressed(file_bytes(RGB, ".png"), "png"))
+    assert_array_equal(delivered_like(original, RGB[::-1]).pixels, RGB[::-1])

@@ -9,6 +9,7 @@ import numpy as np
 from ood_monitor.faults.camera import electronics, light, optics, soiling, water, weather
 from ood_monitor.faults.camera.canvas import Canvas, Painted, Pixels
 from ood_monitor.faults.fault import SEVERITIES, Episode, Fault, Faulted
+from ood_monitor.sensors.compressed import delivered_like
 from ood_monitor.sensors.frames import Picture
 
 STRENGTH_SPREAD = 0.15
@@ -31,7 +32,8 @@ class _Recipe:
             pixels = cv2.cvtColor(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
         if pixels.dtype == np.uint16:
             pixels = np.minimum(pixels, canvas.white)
-        return Faulted(Picture(pixels), mask)
+        # A real fault comes before the codec. Without its traces, a head would spot any copy.
+        return Faulted(delivered_like(picture, pixels), mask)
 
 
 def _is_grey(pixels: Pixels) -> bool:
