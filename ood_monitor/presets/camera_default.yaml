@@ -5,6 +5,7 @@ features:
     resnet50: {type: timm, model: resnet50.a1_in1k, taps: [layer1, layer2, layer3]}
     dinov2: {type: timm, model: vit_small_patch14_dinov2.lvd142m, taps: [cls], size: [168, 126]}
     quality: {type: quality}
+    palette: {type: palette}
 detectors:
   # Every kind of fault, down to the mildest. It names the cause.
   faults:
@@ -24,7 +25,8 @@ detectors:
   stage2: {type: mahalanobis, features: [resnet50.layer2], normalize: true, shrinkage: 0.1}
   stage3: {type: mahalanobis, features: [resnet50.layer3], normalize: true, shrinkage: 0.1}
   quality: {type: mahalanobis, features: [quality], standardize: true}
+  palette: {type: mahalanobis, features: [palette], standardize: true}
   novelty: {type: knn, features: [dinov2.cls], normalize: true}
 # In a mean of z-scores, a detector that finds a frame very usual would cancel the others.
 fusion: fisher
-weights: {faults: 4, weather: 3.5, stage2: 2, stage3: 1, quality: 1.5, novelty: 0.5}
+weights: {faults: 4, weather: 3.5, stage2: 2, stage3: 1, quality: 1, palette: 0.5, novelty: 0.5}

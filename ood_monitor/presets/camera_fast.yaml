@@ -3,6 +3,7 @@ features:
   sources:
     resnet18: {type: timm, model: resnet18.a1_in1k, taps: [layer1, layer2, layer3]}
     quality: {type: quality}
+    palette: {type: palette}
 detectors:
   faults:
     type: fault_head
@@ -20,5 +21,6 @@ detectors:
   stage2: {type: mahalanobis, features: [resnet18.layer2], normalize: true, shrinkage: 0.1}
   stage3: {type: mahalanobis, features: [resnet18.layer3], normalize: true, shrinkage: 0.1}
   quality: {type: mahalanobis, features: [quality], standardize: true}
+  palette: {type: mahalanobis, features: [palette], standardize: true}
 fusion: fisher
-weights: {faults: 4, weather: 3.5, stage2: 2, stage3: 1, quality: 1.5}
+weights: {faults: 4, weather: 3.5, stage2: 2, stage3: 1, quality: 1, palette: 0.5}

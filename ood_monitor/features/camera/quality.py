@@ -16,6 +16,8 @@ _BLOCKS_ACROSS, _BLOCKS_DOWN = 48, 32
 _COLUMNS = 48
 # In levels of an 8-bit picture. They keep rounding, and noise in the dark, out of the logarithms.
 _FAINT, _DARK = 0.5, 4.0
+_HUES = 12
+_GREY = 1e-6
 _QUANTILES = (0, 0.002, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98, 0.998)
 _LUMA_CHROMA = np.array([(0.299, 0.587, 0.114), (0.5, -0.5, 0), (0, -0.5, 0.5)], np.float32)
 
@@ -33,6 +35,20 @@ def picture_quality(pixels: NDArray[Any], white_level: int) -> Values:
     columns = np.linspace(0, pixels.shape[1] - 1, _COLUMNS).astype(int)
     green_columns = pixels[:, columns, 1] * to_levels
     parts = [*_spectra(blocks), *_tone(blocks), *_colour(blocks), _rows(green_columns)]
+    return np.concatenate(parts, axis=None, dtype=np.float32)
+
+
+def picture_palette(pixels: NDArray[Any], white_level: int) -> Values:
+    """How the colour is shared among hues, how much there is, and the area of one flat level."""
+    blocks = _sample_blocks(pixels) * np.float32(255 / white_level)
+    red, green, blue = means = blocks.mean(axis=2)
+    chroma = (green - (red + blue) / 2) / np.sqrt(0.75) + 1j * (blue - red)
+    power = np.abs(chroma / (means.mean(axis=0) + 5 * _DARK)) ** 2 + _GREY
+    hues = np.histogram(np.angle(chroma), _HUES, (-np.pi, np.pi), weights=power)[0]
+    # A burnt-out sky is flat too, and is no fault.
+    flat = (np.ptp(blocks[1], axis=1) <= 1) & (means.max(axis=0) < 245)
+    flat_share = np.bincount(green[flat].round().astype(int), minlength=1).max() / flat.size
+    parts = [np.sqrt(hues / power.sum()), np.log(power.mean()), flat_share]
     return np.concatenate(parts, axis=None, dtype=np.float32)
 
 

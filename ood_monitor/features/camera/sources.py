@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, field_validator
 
-from ood_monitor.features.camera.quality import picture_quality
+from ood_monitor.features.camera.quality import picture_palette, picture_quality
 from ood_monitor.features.camera.resize import Pyramid
 from ood_monitor.features.camera.weights import hub_weights
 from ood_monitor.schema import Floats, Schema
@@ -74,6 +74,15 @@ class QualitySource(Descriptor):
         return picture_quality(picture.pixels, picture.white_level)
 
 
+class PaletteSource(Descriptor):
+    """Hues and flat area: so few numbers that a single wrong one stands out."""
+
+    type: Literal["palette"] = "palette"
+
+    def vector(self, picture: Pyramid) -> NDArray[np.float32]:
+        return picture_palette(picture.pixels, picture.white_level)
+
+
 class TimmSource(NetworkSource):
     """A timm model, with its pretrained weights or those of a local checkpoint."""
 
@@ -134,6 +143,6 @@ class TorchExportSource(FileSource):
 
 
 Source = Annotated[
-    TimmSource | OnnxSource | TorchExportSource | DctSource | QualitySource,
+    TimmSource | OnnxSource | TorchExportSource | DctSource | QualitySource | PaletteSource,
     Field(discriminator="type"),
 ]

@@ -8,7 +8,7 @@ from support.camera_features import learn
 
 from ood_monitor.faults.fault import Episode
 from ood_monitor.faults.registry import FAULTS
-from ood_monitor.features.camera.quality import picture_quality
+from ood_monitor.features.camera.quality import picture_palette, picture_quality
 from ood_monitor.sensors.frames import Picture
 
 WIDTH = 188
@@ -39,12 +39,26 @@ def test_the_mildest_fault_stands_out_from_a_change_of_picture(fault):
     assert deviations(textured(99)).max() < 5 < deviations(faulted.pixels).max()
 
 
-def test_bit_depth_does_not_matter():
+@pytest.mark.parametrize(("level", "share"), [(0, 0.25), (128, 0.25), (255, 0)])
+def test_the_palette_gives_the_flat_area_unless_it_is_burnt_out(level, share):
+    pixels = textured(0)
+    pixels[:64] = level
+    assert picture_palette(pixels, 255)[-1] == share
+
+
+def test_the_palette_turns_with_the_hue():
+    pixels = (textured(0) * (1, 0.7, 0.55)).astype(np.uint8)
+    hues, turned = (picture_palette(np.roll(pixels, by, axis=2), 255)[:12] for by in (0, 1))
+    assert hues.max() == pytest.approx(1)
+    assert turned == pytest.approx(np.roll(hues, 4), abs=1e-3)
+
+
+@pytest.mark.parametrize("source", ["quality", "palette"])
+def test_bit_depth_does_not_matter(source):
     pixels = textured(0)
     shallow, deep = Picture(pixels), Picture(np.rint(pixels * (4095 / 255)).astype(np.uint16))
     one, other = (
-        learn(frame, quality={"type": "quality"}).load().extract(frame)["quality"]
-        for frame in (shallow, deep)
+        learn(frame, own={"type": source}).load().extract(frame)["own"] for frame in (shallow, deep)
     )
     np.testing.assert_allclose(one, other, atol=0.05)
 
@@ -55,3 +69,4 @@ def test_any_picture_gives_finite_numbers(height, width, levels):
     vector = picture_quality(pixels[:, ::-1], 255)
     assert (vector.shape, vector.dtype) == ((WIDTH,), np.float32)
     assert np.isfinite(vector).all()
+    assert np.isfinite(picture_palette(pixels, 255)).all()
