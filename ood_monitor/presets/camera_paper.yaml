@@ -6,8 +6,8 @@ features:
     dinov2: {type: timm, model: vit_base_patch14_dinov2.lvd142m, taps: [cls]}
     dct: {type: dct}
 detectors:
-  resnet50: {type: mahalanobis, features: [resnet50.layer4], shrinkage: 0.001}
-  dinov2: {type: mahalanobis, features: [dinov2.cls], shrinkage: 0.001}
+  resnet50: {type: mahalanobis, features: [resnet50.layer4], form: auto, shrinkage: 0.001}
+  dinov2: {type: mahalanobis, features: [dinov2.cls], form: auto, shrinkage: 0.001}
   dct: {type: mahalanobis, features: [dct], shrinkage: 0.001}
   mc_dropout: {type: mc_dropout, features: [resnet50.pooled, resnet50.logits], optional: true}
 fusion: z_mean
