@@ -18,6 +18,7 @@ _COLUMNS = 48
 _FAINT, _DARK = 0.5, 4.0
 _HUES = 12
 _GREY = 1e-6
+_LEAST_BLANK, _MOST_BLANK = 0.002, 0.1
 _QUANTILES = (0, 0.002, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98, 0.998)
 _LUMA_CHROMA = np.array([(0.299, 0.587, 0.114), (0.5, -0.5, 0), (0, -0.5, 0.5)], np.float32)
 
@@ -39,17 +40,30 @@ def picture_quality(pixels: NDArray[Any], white_level: int) -> Values:
 
 
 def picture_palette(pixels: NDArray[Any], white_level: int) -> Values:
-    """How the colour is shared among hues, how much there is, and the area of one flat level."""
+    """How the colour is shared among hues, how much there is, and the area that is blank."""
     blocks = _sample_blocks(pixels) * np.float32(255 / white_level)
     red, green, blue = means = blocks.mean(axis=2)
     chroma = (green - (red + blue) / 2) / np.sqrt(0.75) + 1j * (blue - red)
     power = np.abs(chroma / (means.mean(axis=0) + 5 * _DARK)) ** 2 + _GREY
     hues = np.histogram(np.angle(chroma), _HUES, (-np.pi, np.pi), weights=power)[0]
-    # A burnt-out sky is flat too, and is no fault.
-    flat = (np.ptp(blocks[1], axis=1) <= 1) & (means.max(axis=0) < 245)
-    flat_share = np.bincount(green[flat].round().astype(int), minlength=1).max() / flat.size
-    parts = [np.sqrt(hues / power.sum()), np.log(power.mean()), flat_share]
+    blank = _blank_share(blocks, means)
+    # The excess is 0 in a usual street, so no odd frame in calibration can make a large one usual.
+    excess = max(blank / _MOST_BLANK - 1, 0)
+    parts = [np.sqrt(hues / power.sum()), np.log([power.mean(), blank + _LEAST_BLANK]), excess]
     return np.concatenate(parts, axis=None, dtype=np.float32)
+
+
+def _blank_share(blocks: Values, means: Values) -> float:
+    """The largest area at one level: exactly, as a lost buffer is, or beneath a sensor's noise."""
+    level = means[1].reshape(_BLOCKS_DOWN, _BLOCKS_ACROSS)
+    flat = np.ptp(blocks[1], axis=1).reshape(level.shape) <= 1
+    even = cv2.morphologyEx(level, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) <= 2
+    # A burnt-out sky is blank too, and is no fault.
+    sky = means.max(axis=0).reshape(level.shape) >= 245
+    sky[_BLOCKS_DOWN // 2 :] = False
+    exact = np.bincount(level[flat & ~sky].round().astype(int), minlength=1)
+    rough = np.bincount((level[even & ~sky] / 4).astype(int), minlength=2)
+    return float(max(exact.max(), (rough[1:] + rough[:-1]).max()) / level.size)
 
 
 def _sample_blocks(pixels: NDArray[Any]) -> NDArray[Any]:

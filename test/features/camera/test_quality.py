@@ -39,11 +39,22 @@ def test_the_mildest_fault_stands_out_from_a_change_of_picture(fault):
     assert deviations(textured(99)).max() < 5 < deviations(faulted.pixels).max()
 
 
-@pytest.mark.parametrize(("level", "share"), [(0, 0.25), (128, 0.25), (255, 0)])
-def test_the_palette_gives_the_flat_area_unless_it_is_burnt_out(level, share):
+@pytest.mark.parametrize(
+    ("rows", "level", "noise", "share"),
+    [
+        (np.s_[:16], 0, 0, 2 / 32),
+        (np.s_[:64], 0, 0, 8 / 32),
+        (np.s_[:64], 8, 2, 7 / 32),
+        (np.s_[:64], 255, 0, 0),
+        (np.s_[-64:], 255, 0, 8 / 32),
+    ],
+)
+def test_the_palette_gives_the_blank_area_but_for_a_burnt_out_sky(rows, level, noise, share):
     pixels = textured(0)
-    pixels[:64] = level
-    assert picture_palette(pixels, 255)[-1] == share
+    pixels[rows] = np.random.default_rng(0).normal(level, noise, pixels[rows].shape).clip(0, 255)
+    *_, log_share, excess = picture_palette(pixels, 255)
+    assert np.exp(log_share) == pytest.approx(share, abs=0.005)
+    assert (excess > 1) if share > 0.2 else (excess == 0)
 
 
 def test_the_palette_turns_with_the_hue():
