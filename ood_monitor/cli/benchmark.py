@@ -19,8 +19,8 @@ def coverage(
 ) -> None:
     """How often certificates are wrong, and how tight they are, on simulated fleets."""
     from ood_monitor.cli.sections import deliver
-    from ood_monitor.evaluation.coverage import EXPERIMENTS, run_coverage
-    from ood_monitor.evaluation.coverage_report import coverage_report
+    from ood_monitor.evaluation.benchmarks.coverage import EXPERIMENTS, run_coverage
+    from ood_monitor.evaluation.benchmarks.coverage_report import coverage_report
 
     require_free(output, overwrite=False)
     with progress("Simulating fleets", fleets * EXPERIMENTS) as advance:
@@ -32,7 +32,7 @@ def coverage(
 def camera(data: options.BenchmarkData, output: options.NewFolder) -> None:
     """Missed faults, dusk, causes and heat maps, on CamVid: DATA holds day/* and dusk/*."""
     from ood_monitor.cli.sections import deliver
-    from ood_monitor.evaluation.camera import benchmark_camera
+    from ood_monitor.evaluation.benchmarks.camera import benchmark_camera
 
     require_free(output, overwrite=False)
     deliver(benchmark_camera(options.data_set(data, "camvid"), progress), output)
@@ -42,7 +42,7 @@ def camera(data: options.BenchmarkData, output: options.NewFolder) -> None:
 def lidar(data: options.BenchmarkData, output: options.NewFolder) -> None:
     """Degraded sweeps and unknown objects, on KITTI: DATA holds drive_a, drive_c, objects.npz."""
     from ood_monitor.cli.sections import deliver
-    from ood_monitor.evaluation.lidar import benchmark_lidar
+    from ood_monitor.evaluation.benchmarks.lidar import benchmark_lidar
 
     require_free(output, overwrite=False)
     deliver(benchmark_lidar(options.data_set(data, "kitti"), progress), output)

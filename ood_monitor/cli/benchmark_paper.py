@@ -12,8 +12,8 @@ from ood_monitor.errors import ConfigError
 from ood_monitor.files import require_free
 
 if TYPE_CHECKING:
-    from ood_monitor.evaluation.paper.options import CameraOptions
-    from ood_monitor.evaluation.paper.results import Results
+    from ood_monitor.evaluation.benchmarks.paper.options import CameraOptions
+    from ood_monitor.evaluation.benchmarks.paper.results import Results
 
 Seed = Annotated[int, Option(min=0, max=2**31, help="Fixes the split and the training.")]
 Seeds = Annotated[int, Option(min=1, max=100, help="Runs, each with the next seed.")]
@@ -51,7 +51,7 @@ def cifar(
     require_free(output, overwrite=False)
     options = _camera_options(fine_tune, size, odin, views, outliers, clip, seed, seeds)
 
-    from ood_monitor.evaluation.paper.cifar import run_cifar
+    from ood_monitor.evaluation.benchmarks.paper.cifar import run_cifar
 
     _deliver(run_cifar(data_set(data, "cifar"), options, progress), output)
 
@@ -72,7 +72,7 @@ def pug(
     require_free(output, overwrite=False)
     options = _camera_options(fine_tune, size, odin, views, outliers, clip, seed, seeds)
 
-    from ood_monitor.evaluation.paper.pug import run_pug
+    from ood_monitor.evaluation.benchmarks.paper.pug import run_pug
 
     _deliver(run_pug(data_set(data, "pug"), options, progress), output)
 
@@ -89,7 +89,7 @@ def nuscenes(
     """Rerun the paper on the LiDAR objects of nuScenes: unknown classes, and degraded points."""
     require_free(output, overwrite=False)
 
-    from ood_monitor.evaluation.paper.nuscenes import run_nuscenes
+    from ood_monitor.evaluation.benchmarks.paper.nuscenes import run_nuscenes
 
     folder = data_set(data, "nuscenes")
     _deliver(run_nuscenes(folder, version, range(seed, seed + seeds), progress), output)
@@ -111,7 +111,7 @@ def _camera_options(
             "Run `scripts/setup benchmark`, or: pip install pytorch-ood"
         )
 
-    from ood_monitor.evaluation.paper.options import CLIP, DINOV2, RESNET, CameraOptions
+    from ood_monitor.evaluation.benchmarks.paper.options import CLIP, DINOV2, RESNET, CameraOptions
     from ood_monitor.training.recipe import Recipe
 
     return CameraOptions(
@@ -128,7 +128,7 @@ def _camera_options(
 
 def _deliver(results: "Results", output: Path) -> None:
     from ood_monitor.cli.sections import deliver
-    from ood_monitor.evaluation.paper.page import build_report
+    from ood_monitor.evaluation.benchmarks.paper.page import build_report
 
     report = build_report(results)
     deliver(report, output, report.sections)

@@ -1,1 +1,1 @@
-"""Benchmarks and their reports."""
+"""Scoring, evaluation, the fusion audit, the benchmarks and their reports."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TextIO
 
 from ood_monitor.errors import OutputError
-from ood_monitor.evaluation.object_file import plan_objects, write_objects
+from ood_monitor.evaluation.benchmarks.object_file import plan_objects, write_objects
 from ood_monitor.files import staged
 from ood_monitor.monitor.monitor import Monitor
 from ood_monitor.monitor.replay import replay, require_topics, sensors_on_topics

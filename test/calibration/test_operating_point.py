@@ -5,7 +5,7 @@ from support.score_traces import stamps, trace
 from ood_monitor.calibration.operating_point import fit_null, fit_operating_point
 from ood_monitor.calibration.traces import Trace
 from ood_monitor.errors import CalibrationError
-from ood_monitor.evaluation.fleets import FleetModel
+from ood_monitor.evaluation.benchmarks.fleets import FleetModel
 from ood_monitor.profile.operating_point import OperatingPoint
 
 UNEQUAL = FleetModel(drives=30, odd_share=0.2, odd_shift=1, odd_length=5)

@@ -9,7 +9,7 @@ from ood_monitor.calibration.operating_point import fit_null
 from ood_monitor.calibration.split import SplitRule
 from ood_monitor.calibration.target import Fitting, certify_target
 from ood_monitor.errors import CalibrationError
-from ood_monitor.evaluation.fleets import FleetModel
+from ood_monitor.evaluation.benchmarks.fleets import FleetModel
 from ood_monitor.stats.bounds import mean_bound
 
 

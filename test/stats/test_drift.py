@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from support.score_traces import stream
 
-from ood_monitor.evaluation.fleets import FleetModel
+from ood_monitor.evaluation.benchmarks.fleets import FleetModel
 from ood_monitor.stats.drift import DriftSettings, DriftWatch, fit_drift
 
 THRESHOLD = 1.645

@@ -1,0 +1,1 @@
+"""What `ood-monitor benchmark` runs."""
