@@ -1,13 +1,15 @@
 """Overlapping reading, decoding and inference."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import ExitStack
+from functools import cached_property
 from typing import TypeVar
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -15,19 +17,44 @@ Result = TypeVar("Result")
 WORKERS = min(os.cpu_count() or 1, 16)
 
 
-def one_blas_thread() -> AbstractContextManager[object]:
-    """BLAS threads spin against ours on a busy machine, and their number changes the rounding."""
-    # SciPy has its own BLAS, which can be limited only once it is loaded.
-    import scipy.linalg  # noqa: F401
+class _OneBlasThread:
+    """BLAS threads spin against ours, and their number changes the rounding.
 
-    limit: AbstractContextManager[object] = threadpool_limits(1, "blas")
-    return limit
+    The limit is the whole process's, so the user's own returns only when the last holder leaves.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._holders = 0
+        self._limit = ExitStack()
+
+    @cached_property
+    def _pools(self) -> ThreadpoolController:
+        # SciPy has its own BLAS, which can be limited only once it is loaded.
+        import scipy.linalg  # noqa: F401
+
+        return ThreadpoolController().select(user_api="blas")
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._holders:
+                self._limit.enter_context(self._pools.limit(limits=1))
+            self._holders += 1
+
+    def __exit__(self, *exception: object) -> None:
+        with self._lock:
+            self._holders -= 1
+            if not self._holders:
+                self._limit.close()
+
+
+one_blas_thread = _OneBlasThread()
 
 
 def ordered_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Like `map` on every core. `Executor.map` would read all frames into memory first."""
     pending: deque[Future[Result]] = deque()
-    with one_blas_thread(), ThreadPoolExecutor(WORKERS) as pool:
+    with one_blas_thread, ThreadPoolExecutor(WORKERS) as pool:
         for item in items:
             pending.append(pool.submit(work, item))
             if len(pending) > 2 * WORKERS:

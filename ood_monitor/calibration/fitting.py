@@ -49,7 +49,7 @@ def fit_chain(
     folds = by_part or folds_by_time(np.concatenate(usable), data.timeline.period_s)
     rows = balanced(usable)
     with progress(f"Fitting {name}", len(folds) + 1) as advance:
-        with one_blas_thread():
+        with one_blas_thread:
             chain, fitted, notes = _fit_what_is_possible(chain, _training_set(data, rows, seed))
         advance()
         scores = np.full((len(data.frames), len(chain.detectors)), np.nan)

@@ -20,6 +20,7 @@ from ood_monitor.monitor.reading import (
 )
 from ood_monitor.monitor.scorer import Scorer
 from ood_monitor.monitor.verdict import Status, Verdict
+from ood_monitor.parallel import one_blas_thread
 from ood_monitor.profile.profile import Profile
 from ood_monitor.profile.storage import load_profile
 from ood_monitor.sensors.frames import Frame, Picture, Sweep
@@ -97,14 +98,16 @@ class Monitor:
     def read(self, decode: Callable[[], Frame]) -> Reading | InvalidFrameError:
         """The slow half of a check. It keeps no state, so frames may be read in parallel."""
         try:
-            return read_frame(self._extractor, decode)
+            with one_blas_thread:
+                return read_frame(self._extractor, decode)
         except Exception as error:  # noqa: BLE001
             return model_failure(error)
 
     def judge(self, reading: Reading | InvalidFrameError, stamp_ns: int) -> Verdict:
         """The quick half of a check, to be called in the frames' order."""
         try:
-            found = self._examine(self._frozen.check(reading))
+            with one_blas_thread:
+                found = self._examine(self._frozen.check(reading))
         except Exception as error:  # noqa: BLE001
             found = self._examine(model_failure(error))
         flagged = found.status in ("ood", "invalid")
