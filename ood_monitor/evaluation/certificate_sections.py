@@ -93,7 +93,10 @@ def _sensor_rows(sensor: SensorCertificate, contents: Contents) -> Iterator[Row]
 
 
 def _alarm_rows(alarm: AlarmClaims) -> Iterator[Row]:
-    yield _share_row("Drives with a false alarm", alarm.drives_with_alarm)
+    # The claim says nothing of longer drives, so their length is part of it.
+    seconds = alarm.hours * 3600 / alarm.drives_with_alarm.units
+    length = f"{seconds:.3g} s" if seconds < 600 else f"{seconds / 60:,.0f} min"
+    yield _share_row(f"Drives of about {length} with a false alarm", alarm.drives_with_alarm)
     rate = alarm.per_hour
     bounds = (at_most(bound, scale=1, suffix="") for bound in (rate.bound, rate.joint_bound))
     title = f"Alarms per hour, capped at {rate.cap:,g}"

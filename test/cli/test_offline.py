@@ -69,6 +69,7 @@ def test_the_certificate_in_json_and_in_words(small_fleet):
     assert (claim["unit"], claim["units"], claim["confidence"]) == ("drive", 15, 0.95)
     shown = words("certificate", small_fleet.file, "--diagnostics")
     assert f"15 {claim['empirical']:.1%} {at_most(claim['bound'])}" in shown
+    assert "Drives of about 1 s with a false alarm" in shown
     assert "by Brown" in shown
 
 

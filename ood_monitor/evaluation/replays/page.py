@@ -237,7 +237,7 @@ def _interval(found: Interval, form: str, shown: bool) -> str:
         for each in (found.value, found.low, found.high)
     )
     has_spread = (found.high or 0) - (found.low or 0) > 1e-9
-    return f"{value}\n[{low}, {high}]" if shown and has_spread else value
+    return f"{value}\n[{low},\N{NO-BREAK SPACE}{high}]" if shown and has_spread else value
 
 
 def _alarm(result: ShiftResult) -> tuple[str, str, str]:

@@ -65,5 +65,5 @@ def _run(name: str, network: Network, picture: Pyramid, remember: bool = False) 
     outputs = network.run(picture, remember=remember)
     features = {f"{name}.{tap}": values for tap, values in outputs.items()}
     if not all(np.isfinite(values).all() for values in features.values()):
-        raise InvalidFrameError("non_finite", f"The network {name} gave NaN or infinity.")
+        raise InvalidFrameError("model_error", f"The network {name} gave NaN or infinity.")
     return features
